@@ -1,0 +1,1 @@
+"""Turn DICOM or images with LabelImg XML into Darknet datasets, and back."""

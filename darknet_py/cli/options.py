@@ -1,0 +1,31 @@
+"""Argument types and options that several commands share."""
+
+import re
+from pathlib import Path
+
+import click
+
+PATH = click.Path(path_type=Path)
+"""Not checked by click: a missing file is bad input (status 1), not wrong usage (2)."""
+
+
+class Size(click.ParamType):
+    """`416` or `640x480`, as (width, height)."""
+
+    name = "size"
+
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[int, int]:
+        match = re.fullmatch(r"\s*([1-9]\d{0,8})\s*(?:[xX×]\s*([1-9]\d{0,8})\s*)?", value)
+        if not match:
+            self.fail(f"{value!r} is not a size such as 416 or 640x480", param, ctx)
+        return int(match[1]), int(match[2] or match[1])
+
+
+SIZE = Size()
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+size_option = click.option(
+    "--size", type=SIZE, metavar="S|WxH", help="Input size, in place of the cfg's."
+)

@@ -1,0 +1,1 @@
+"""From pixels to boxes: reading, resizing, suppression, context rules and drawing."""

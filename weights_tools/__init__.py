@@ -1,0 +1,1 @@
+"""Inspect, cut and transfer Darknet weights."""
