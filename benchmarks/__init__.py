@@ -1,0 +1,1 @@
+"""Timings of dnpy beside its alternatives, as ratios within one run."""
