@@ -1,0 +1,1 @@
+"""CT: reading DICOM, assembling series, and preparing slices for a network."""
