@@ -18,7 +18,7 @@ PATH_KEYS = (*SPLITS, "difficult", "names", "labels", "backup")
 KEYS = (*PATH_KEYS, "classes", "eval", "leaves", "map", "results", "savelast", "saveweights", "top")
 MAX_LINES = 10_000
 
-_COMMENT = re.compile(r"\s+[#;].*")
+COMMENT = re.compile(r"\s+[#;].*")
 
 
 class Entry(NamedTuple):
@@ -57,11 +57,14 @@ class DataFile:
         self.fault(entry.line, "data-syntax", "error", message, "write the number of classes")
         return None
 
+    def find(self, key: str) -> str | None:
+        """The file that a key names, if the key and the file both exist."""
+        entry = self.entries.get(key)
+        return find_file(entry.value, self.folders) if entry else None
+
     def file(self, key: str) -> str | None:
-        """The file that a key names. None if the key is absent, or the file is reported missing."""
-        if not (entry := self.entries.get(key)):
-            return None
-        if not (found := find_file(entry.value, self.folders)):
+        """As `find`, but a missing file is a fault."""
+        if not (found := self.find(key)) and (entry := self.entries.get(key)):
             message = f"there is no file {quoted(entry.value)}"
             help = f"correct the path{where_tried(entry.value, self.folders)}"
             self.fault(entry.line, "missing-file", "error", message, help)
@@ -86,9 +89,9 @@ class DataFile:
         elif key in self.entries:
             message = f"`{key}` is already set on line {self.entries[key].line}, which wins"
             self.fault(number, "data-key", "warning", message, "remove one of the two")
-        elif key in PATH_KEYS and _COMMENT.search(value) and not find_file(value, self.folders):
+        elif key in PATH_KEYS and COMMENT.search(value) and not find_file(value, self.folders):
             message = "Darknet would read the comment as part of the path"
             self.fault(number, "data-comment", "error", message, "move it to a line of its own")
-            self.entries[key] = Entry(_COMMENT.sub("", value), number)
+            self.entries[key] = Entry(COMMENT.sub("", value), number)
         elif value:
             self.entries[key] = Entry(value, number)

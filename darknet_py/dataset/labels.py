@@ -16,6 +16,7 @@ LAYOUT = "write `class x y width height`, with the box's centre and size as frac
 _CLASS = r"[-+]?[0-9]{1,9}"
 _NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _LINE = re.compile(rf"\s*+({_CLASS})" + rf"\s++({_NUMBER})" * 4 + r"\s*+")
+_WHOLE_FLOAT = re.compile(r"[0-9]{1,9}(?:\.[0-9]*)?(?:[eE]\+?0?[0-9])?")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 Fault = tuple[str, str, str]
@@ -103,9 +104,11 @@ def _syntax_fault(words: list[str]) -> Fault:
         return "label-columns", message, f"export boxes, one to a line: {LAYOUT}"
     if len(words) != 5:
         return "label-columns", f"a box has 5 columns, and this line has {len(words)}", LAYOUT
-    if whole := re.fullmatch(r"([0-9]{1,9})\.0*", words[0]):
-        message = f"the class is written {quoted(words[0])}, where Darknet stops reading the file"
-        return "label-class-float", message, f"write {whole[1]}"
+    if not words[0].isdigit() and _WHOLE_FLOAT.fullmatch(words[0]) and float(words[0]) % 1 == 0:
+        message = (
+            f"the class is written {quoted(words[0])}, and Darknet misreads the file from there"
+        )
+        return "label-class-float", message, f"write {int(float(words[0]))}"
     if not re.fullmatch(_CLASS, words[0]):
         message = f"the class is {quoted(words[0])}, not a whole number"
         return "label-syntax", message, "write the name's place in the names file, counting from 0"

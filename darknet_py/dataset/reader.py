@@ -54,7 +54,7 @@ class Sample:
 
         marked = np.array(self.info.difficult).reshape(1, -1, 5)
         distance = np.abs(np.array(self.labels).reshape(-1, 1, 5) - marked).max(axis=2)
-        return np.count_nonzero(distance < SAME_BOX, axis=1) > 0
+        return np.asarray((distance < SAME_BOX).any(axis=1))
 
 
 @dataclass(frozen=True)
@@ -131,14 +131,19 @@ class Dataset:
         return [tuple(read_labels(label, len(self.names))) for label in labels]
 
 
+def names_key(data: DataFile) -> str:
+    """A classifier's `.data` file may give its names as `labels` alone."""
+    return "labels" if "names" not in data.entries else "names"
+
+
 def class_names(data: DataFile) -> list[str]:
     """The names, checked against `classes`. Empty only after a fault has been reported."""
     classes = data.classes()
-    key = next((key for key in ("names", "labels") if key in data.entries), None)
-    if not key and "classes" not in data.entries:
+    key = names_key(data)
+    if key not in data.entries and "classes" not in data.entries:
         help = "add lines such as `classes=2` and `names=obj.names`"
         data.fault(None, "data-syntax", "error", "gives neither `classes` nor `names`", help)
-    if not key or not (path := data.file(key)):
+    if not (path := data.file(key)):
         return [str(number) for number in range(classes or 0)]
     names = read_names(path, data.report)
     if classes and names and classes != len(names):
