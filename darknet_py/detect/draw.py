@@ -1,7 +1,7 @@
 """Labelled boxes on a picture."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -24,7 +24,11 @@ def class_colour(class_id: int) -> Colour:
 
 
 def draw(
-    image: Pixels, detections: Detections, names: Sequence[str], scores: bool = True
+    image: Pixels,
+    detections: Detections,
+    names: Sequence[str],
+    scores: bool = True,
+    colour: Callable[[int], Colour] = class_colour,
 ) -> Pixels:
     """An RGB copy of the image with each box, its class and its score. The best lie on top.
 
@@ -38,10 +42,10 @@ def draw(
     boxes = np.clip(shown.xyxy * scale, 0, (width - 1, height - 1) * 2).round().astype(int).tolist()
     class_ids = shown.class_id.tolist()
     for box, class_id in zip(boxes, class_ids, strict=True):
-        cv2.rectangle(canvas, box[:2], box[2:], class_colour(class_id), line)
+        cv2.rectangle(canvas, box[:2], box[2:], colour(class_id), line)
     for box, class_id, score in zip(boxes, class_ids, shown.score.tolist(), strict=True):
         text = _legible(names[class_id], class_id) + (f" {score:.0%}" if scores else "")
-        _label(canvas, text, box[0], box[1], class_colour(class_id))
+        _label(canvas, text, box[0], box[1], colour(class_id))
     return canvas
 
 

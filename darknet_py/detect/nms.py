@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from darknet_py.arrays import Bools, Floats, Ints
 from darknet_py.detect.boxes import centre_distance, iou
 from darknet_py.detect.detections import Detections
+from darknet_py.detect.rows import pair_batches, ranking, run_starts
 from darknet_py.errors import DnpyError
 
 KINDS = ("default", "greedynms", "diounms", "soft-linear", "soft-gaussian")
@@ -21,7 +22,6 @@ ALIASES = {"hard": "default", "cornersnms": "default"}
 GREEDY_BETA = 0.6
 """Darknet's greedynms ignores beta_nms (box.c, box_diou)."""
 
-_PAIRS_AT_ONCE = 1 << 16
 _MAX_EDGES = 1 << 20
 _MAX_CELLS = 1 << 24
 _MAX_PASSES = 256
@@ -62,7 +62,8 @@ class Nms:
             score = None if self.soft else _by_graph(self, found)
             if score is None:
                 score = _by_rounds(self, found, floor)
-        rows = _best_first(score)
+        rows = np.flatnonzero(score > 0)
+        rows = rows[ranking(score[rows])]
         xyxy = found.xyxy.take(rows, axis=0)
         return Detections(xyxy, score[rows], found.class_id[rows], found.image_size)
 
@@ -87,14 +88,6 @@ class Nms:
         if self.kind == "soft-linear":
             return np.where(overlap >= self.threshold, 1 - overlap, 1)
         return np.asarray(np.exp(-overlap * overlap / self.sigma))
-
-
-def _best_first(score: Floats) -> Ints:
-    """The rows with a score above 0, by falling score and then by row."""
-    rows = np.flatnonzero(score > 0)
-    # Positive floats order as their bits do, and a plain sort is far faster than a stable argsort.
-    keys = -score[rows].view(np.int32).astype(np.int64) << 32 | rows
-    return np.sort(keys) & 0xFFFFFFFF
 
 
 def _by_rounds(nms: Nms, found: Detections, floor: float) -> Floats:
@@ -165,17 +158,10 @@ def _near_pairs(boxes: Floats, threshold: float) -> Iterator[tuple[Ints, Ints]]:
     left, top, right, bottom = boxes[order].T.astype(np.float64, order="C")
     share = threshold * 0.999  # The IoU itself is rounded to float32.
     reach_x, reach_y = right - share * (right - left), bottom - share * (bottom - top)
-    rows = np.arange(len(boxes))
-    counts = np.maximum(left.searchsorted(reach_x, "right") - rows - 1, 0)
-    ends = counts.cumsum()
-    offsets = rows + 1 - (ends - counts)
-    cuts = np.unique(ends.searchsorted(np.arange(_PAIRS_AT_ONCE, ends[-1], _PAIRS_AT_ONCE)) + 1)
-    for batch in np.split(rows, cuts[cuts < len(rows)]):
-        count = counts[batch]
-        b = np.arange(ends[batch[0]] - count[0], ends[batch[-1]]) + offsets[batch].repeat(count)
-        near = (top[b] <= reach_y[batch].repeat(count)) & (top[batch].repeat(count) <= reach_y[b])
-        pairs = np.flatnonzero(near)
-        yield order[batch].repeat(count)[pairs], order[b[pairs]]
+    first = np.arange(1, len(boxes) + 1)
+    for a, b in pair_batches(first, np.maximum(left.searchsorted(reach_x, "right") - first, 0)):
+        near = np.flatnonzero((top[b] <= reach_y[a]) & (top[a] <= reach_y[b]))
+        yield order[a[near]], order[b[near]]
 
 
 def _padded_width(classes: int) -> int:
@@ -199,7 +185,7 @@ def _settle(
     """Each box's classes in which no survivor beats it. A pass settles one more link of a chain."""
     order = np.argsort(loser)
     winner, loser, classes = winner[order], loser[order], classes.take(order, axis=0)
-    starts = np.flatnonzero(np.diff(loser, prepend=-1))
+    starts = run_starts(loser)
     rivals, kept = loser[starts], present.copy()
     for _ in range(_MAX_PASSES):
         beaten = np.bitwise_or.reduceat(kept.take(winner, axis=0) & classes, starts)

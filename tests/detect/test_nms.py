@@ -3,7 +3,6 @@ import math
 import numpy as np
 import pytest
 
-from darknet_py.detect import nms as module
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.nms import KINDS, Nms
 from darknet_py.errors import DnpyError
@@ -59,12 +58,14 @@ def test_agrees_with_the_definition(kind, seed):
     np.testing.assert_allclose(kept.score, scores, rtol=1e-4)
 
 
-@pytest.mark.parametrize("limit", ["_MAX_EDGES", "_MAX_CELLS", "_MAX_PASSES", "_PAIRS_AT_ONCE"])
+@pytest.mark.parametrize(
+    "limit", ["nms._MAX_EDGES", "nms._MAX_CELLS", "nms._MAX_PASSES", "rows.PAIRS_AT_ONCE"]
+)
 @pytest.mark.parametrize("threshold", [0, 0.45, 1])
 def test_limits_do_not_change_the_result(monkeypatch, limit, threshold):
     found, nms = candidates(0, boxes=200, classes=80, ties=True), Nms("greedynms", threshold)
     expected = nms(found)
-    monkeypatch.setattr(module, limit, 1)
+    monkeypatch.setattr(f"darknet_py.detect.{limit}", 3)
     np.testing.assert_array_equal(nms(found).xyxy, expected.xyxy)
     np.testing.assert_array_equal(nms(found).class_id, expected.class_id)
 
