@@ -41,7 +41,7 @@ class Geometry(NamedTuple):
 
     def to_patient(self, points: ArrayLike) -> Doubles:
         """Image points (…×2) in patient coordinates (…×3), if `located`."""
-        return _doubles((_doubles(points) - 0.5) @ self._axes() + self.position)
+        return _doubles((_doubles(points) - 0.5) @ self._axes() + _doubles(self.position))
 
     def to_image(self, points: ArrayLike) -> Doubles:
         """Patient points (…×3) projected on this slice (…×2), if `located`."""
@@ -108,7 +108,11 @@ class Placement(NamedTuple):
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Placement":
         def vector(key: str, count: int) -> Vector | None:
-            return None if values[key] is None else tuple(_doubles(values[key]).reshape(count).tolist())
+            return (
+                None
+                if values[key] is None
+                else tuple(_doubles(values[key]).reshape(count).tolist())
+            )
 
         try:
             geometry = Geometry(
