@@ -1,0 +1,1 @@
+"""The small set of ops that every layer lowers to and every engine runs."""
