@@ -42,6 +42,31 @@ def read_text(path: StrPath, limit: int = 16 * MIB) -> str:
     return decode(read_bytes(path, limit), path)
 
 
+def list_files(paths: Iterable[StrPath], skip: Iterable[StrPath] = ()) -> Iterator[str]:
+    """The files in and under `paths`, sorted. No folder is entered twice, or if in `skip`."""
+    seen = {os.path.realpath(path) for path in skip}
+
+    def fail(error: OSError) -> None:
+        raise DnpyError(f"cannot be listed: {error.strerror}", error.filename)
+
+    for top in (os.fspath(path) for path in paths):
+        if not os.path.exists(top):
+            raise DnpyError("no such file or folder", top)
+        if os.path.isfile(top):
+            yield top
+            continue
+        for folder, folders, names in os.walk(top, onerror=fail, followlinks=True):
+            if (real := os.path.realpath(folder)) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders.sort()
+            for path in (os.path.join(folder, name) for name in sorted(names)):
+                # A pipe would block its reader. A dead link is listed, to be reported.
+                if os.path.isfile(path) or not os.path.exists(path):
+                    yield path
+
+
 @contextmanager
 def staged(path: StrPath) -> Iterator[Path]:
     """A temporary path, with the same suffix, that becomes `path` if the block succeeds."""
