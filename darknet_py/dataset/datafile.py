@@ -18,7 +18,7 @@ PATH_KEYS = (*SPLITS, "difficult", "names", "labels", "backup")
 KEYS = (*PATH_KEYS, "classes", "eval", "leaves", "map", "results", "savelast", "saveweights", "top")
 MAX_LINES = 10_000
 
-COMMENT = re.compile(r"\s+[#;].*")
+_COMMENT = re.compile(r"\s+[#;].*")
 
 
 class Entry(NamedTuple):
@@ -89,9 +89,9 @@ class DataFile:
         elif key in self.entries:
             message = f"`{key}` is already set on line {self.entries[key].line}, which wins"
             self.fault(number, "data-key", "warning", message, "remove one of the two")
-        elif key in PATH_KEYS and COMMENT.search(value) and not find_file(value, self.folders):
+        elif key in PATH_KEYS and _COMMENT.search(value) and not find_file(value, self.folders):
             message = "Darknet would read the comment as part of the path"
             self.fault(number, "data-comment", "error", message, "move it to a line of its own")
-            self.entries[key] = Entry(COMMENT.sub("", value), number)
+            self.entries[key] = Entry(_COMMENT.sub("", value), number)
         elif value:
             self.entries[key] = Entry(value, number)

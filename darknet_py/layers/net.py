@@ -1,7 +1,7 @@
 """The `[net]` section: the input, and the settings of training."""
 
 from darknet_py.cfg.options import (
-    FORKS,
+    ALEXEYAB,
     NATURAL,
     NEWER,
     OLDER,
@@ -69,7 +69,7 @@ class Net(Options):
     # Classifiers only.
     angle = Float(0)
     aspect = Float(1)
-    min_crop = Int(0, FORKS)
+    min_crop = Int(0, OLDER)
     max_crop = Int(0, OLDER)
     cutmix = Flag(NEWER)
     label_smooth_eps = Float(0, NEWER)
@@ -92,7 +92,7 @@ class Net(Options):
     contrastive = Flag(NEWER)
     contrastive_jit_flip = Flag(NEWER)
     contrastive_color = Flag(NEWER)
-    unsupervised = Flag(NEWER)
+    unsupervised = Flag(ALEXEYAB)
     attention = Flag(NEWER)
     adversarial_lr = Float(0, NEWER)
 

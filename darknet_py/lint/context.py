@@ -11,12 +11,16 @@ from darknet_py.lint.rules.text import Unreadable
 Progress = Callable[[int, int | None], object]
 
 
+def no_progress(done: int, total: int | None) -> None:
+    """For a caller that shows none."""
+
+
 class Context(NamedTuple):
     report: Callable[[Finding], object]
     fork: str | None = None
     decode: bool | None = None
     """Whether every image is decoded. None leaves it to the dataset's size."""
-    progress: Progress = lambda done, total: None
+    progress: Progress = no_progress
 
     def report_all(self, findings: Iterable[Finding]) -> None:
         for finding in findings:

@@ -1,11 +1,15 @@
 """What a rule is: a code, a page of the manual, and sometimes a fix."""
 
 import re
+from collections.abc import Callable
 from typing import ClassVar
 
 from darknet_py.errors import Finding, Severity
 
-FORKS = {"alexeyab": "AlexeyAB's", "pjreddie": "pjreddie's", "hank-ai": "hank-ai's"}
+Lines = dict[int, str]
+"""A file's lines by number, with their ends. Line 0 is the byte order mark, or empty."""
+
+OWNERS = {"alexeyab": "AlexeyAB's", "pjreddie": "pjreddie's", "hank-ai": "hank-ai's"}
 
 
 class Rule:
@@ -27,12 +31,18 @@ class Rule:
         return Finding(file, line, cls.code, cls.severity, message, help)
 
     @staticmethod
-    def edit(lines: list[str], finding: Finding) -> None:
-        """Replace items of the file's `lines`, which keep their ends and their number."""
+    def edit(lines: Lines, finding: Finding) -> Lines:
+        """The lines to change, with their new text, which may be empty or hold several lines."""
+        return {}
 
     @staticmethod
-    def repair(finding: Finding) -> None:
-        """Mend what is not text."""
+    def repair(finding: Finding) -> bool:
+        """Mend what is not text, and say whether that was done."""
+        return False
+
+    @classmethod
+    def has_fix(cls) -> bool:
+        return cls.edit is not Rule.edit or cls.repair is not Rule.repair
 
 
 class Advice(Rule):
@@ -49,9 +59,18 @@ class Upstream(Advice):
         return Finding(file, line, cls.code, "error" if fork else "warning", message, help)
 
 
-def index(finding: Finding) -> int:
-    """Where a finding's line is in the `lines` that `Rule.edit` is given."""
-    return (finding.line or 1) - 1
+def each_line(lines: Lines, change: Callable[[str, str], str]) -> Lines:
+    """An edit of the whole file. `change` is given a line's text and its end."""
+    return {number: change(*split_end(line)) for number, line in lines.items() if number}
+
+
+def line_edit(change: Callable[[str], str]) -> Callable[[Lines, Finding], Lines]:
+    """An `edit` of only the line that the finding names."""
+
+    def edit(lines: Lines, finding: Finding) -> Lines:
+        return {finding.line: change(lines[finding.line])} if finding.line else {}
+
+    return edit
 
 
 def split_end(line: str) -> tuple[str, str]:
@@ -59,7 +78,8 @@ def split_end(line: str) -> tuple[str, str]:
     return text, line[len(text) :]
 
 
-def lift_comment(line: str, start: int) -> str:
-    """The line, with the comment that begins at `start` on a line of its own above it."""
+def lift_comment(line: str, comment: str = "[#;]") -> str:
+    """The line, with what follows the pattern `comment` on a line of its own above it."""
     text, end = split_end(line)
-    return f"#{text[start:].lstrip()[1:]}{end or chr(10)}{text[:start].rstrip()}{end}"
+    value, *rest = re.split(comment, text, maxsplit=1)
+    return f"#{rest[0]}{end or chr(10)}{value.rstrip()}{end}" if rest else line

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 
-from darknet_py.dataset.datafile import COMMENT, PATH_KEYS, DataFile
+from darknet_py.dataset.datafile import PATH_KEYS, DataFile
 from darknet_py.dataset.faults import quoted
 from darknet_py.dataset.lines import numbered_lines
 from darknet_py.errors import Finding
-from darknet_py.lint.rule import Advice, Rule, Upstream, index, lift_comment
+from darknet_py.lint.rule import Advice, Lines, Rule, Upstream, lift_comment, line_edit
 
 
 class DataSyntax(Rule):
@@ -50,10 +50,9 @@ class DataComment(Rule):
     """
 
     @staticmethod
-    def edit(lines: list[str], finding: Finding) -> None:
-        line = lines[index(finding)]
-        if comment := COMMENT.search(line):
-            lines[index(finding)] = lift_comment(line, comment.start())
+    @line_edit
+    def edit(line: str) -> str:
+        return lift_comment(line, r"\s[#;]")
 
 
 class MissingFile(Rule):
@@ -126,12 +125,14 @@ class BackupFolder(Upstream):
             )
 
     @staticmethod
-    def repair(finding: Finding) -> None:
+    def repair(finding: Finding) -> bool:
         data = DataFile.read(finding.file, report=lambda _: None)
-        if finding.line and not any(map(os.path.exists, places := BackupFolder._places(data))):
-            folder = os.path.abspath(places[0])
-            if os.path.dirname(folder) == os.path.abspath(data.folders[0]):
-                os.mkdir(folder)
+        if not finding.line or any(map(os.path.lexists, places := BackupFolder._places(data))):
+            return False
+        folder = os.path.abspath(places[0])
+        if is_beside := os.path.dirname(folder) == os.path.abspath(data.folders[0]):
+            os.mkdir(folder)
+        return is_beside
 
     @staticmethod
     def _places(data: DataFile) -> list[str]:
@@ -190,8 +191,8 @@ class TrailingName(Upstream):
             yield cls.on(fork, file, first_blank, message, "remove them")
 
     @staticmethod
-    def edit(lines: list[str], finding: Finding) -> None:
-        lines[index(finding) :] = [""] * (len(lines) - index(finding))
+    def edit(lines: Lines, finding: Finding) -> Lines:
+        return {number: "" for number in lines if finding.line and number >= finding.line}
 
 
 class DuplicateName(Advice):

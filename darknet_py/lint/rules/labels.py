@@ -7,7 +7,7 @@ from darknet_py.dataset.faults import Report, quoted
 from darknet_py.dataset.labels import Label, parse_labels
 from darknet_py.errors import Finding
 from darknet_py.files import MIB, decode, read_bytes
-from darknet_py.lint.rule import Advice, Rule, Upstream, index
+from darknet_py.lint.rule import Advice, Lines, Rule, Upstream, each_line, line_edit
 from darknet_py.lint.rules.text import Bom
 
 _ODD_SPACE = re.compile(r"[^\S \t\r\n\f\v]")
@@ -52,11 +52,9 @@ class LabelClassFloat(Rule):
     """
 
     @staticmethod
-    def edit(lines: list[str], finding: Finding) -> None:
-        line = lines[index(finding)]
-        lines[index(finding)] = re.sub(
-            r"\d\S*", lambda word: str(int(float(word[0]))), line, count=1
-        )
+    @line_edit
+    def edit(line: str) -> str:
+        return re.sub(r"\S+", lambda word: str(int(float(word[0]))), line, count=1)
 
 
 class LabelClass(Rule):
@@ -118,8 +116,9 @@ class DuplicateBox(Advice):
     """
 
     @staticmethod
-    def edit(lines: list[str], finding: Finding) -> None:
-        lines[index(finding)] = ""
+    @line_edit
+    def edit(line: str) -> str:
+        return ""
 
 
 class LabelSpace(Upstream):
@@ -140,8 +139,8 @@ class LabelSpace(Upstream):
             yield cls.on(fork, file, line, message, "write plain spaces")
 
     @staticmethod
-    def edit(lines: list[str], finding: Finding) -> None:
-        lines[:] = [_ODD_SPACE.sub(" ", line) for line in lines]
+    def edit(lines: Lines, finding: Finding) -> Lines:
+        return each_line(lines, lambda text, end: _ODD_SPACE.sub(" ", text) + end)
 
 
 class UnusedClass(Advice):

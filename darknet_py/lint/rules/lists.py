@@ -8,7 +8,14 @@ from darknet_py.dataset.lines import numbered_lines
 from darknet_py.dataset.lists import Listed
 from darknet_py.dataset.paths import LABEL_PATH
 from darknet_py.errors import DnpyError, Finding
-from darknet_py.lint.rule import FORKS, Advice, Rule, Upstream, split_end
+from darknet_py.lint.rule import (
+    OWNERS,
+    Advice,
+    Lines,
+    Rule,
+    Upstream,
+    each_line,
+)
 
 
 class MissingImage(Rule):
@@ -73,8 +80,8 @@ class ListSpelling(Upstream):
         yield cls.on(fork, file, number, message + and_more(sum(1 for _ in odd), "line"), help)
 
     @staticmethod
-    def edit(lines: list[str], finding: Finding) -> None:
-        lines[:] = [_tidy(text) and _tidy(text) + end for text, end in map(split_end, lines)]
+    def edit(lines: Lines, finding: Finding) -> Lines:
+        return each_line(lines, lambda text, end: _tidy(text) and _tidy(text) + end)
 
 
 class LabelPath(Upstream):
@@ -96,14 +103,14 @@ class LabelPath(Upstream):
     def is_broken(listed: Listed, label: str, fork: str | None) -> bool:
         written = listed.written.replace("\\", "/")
         folder = listed.image[: -len(written)]
-        derived = (LABEL_PATH[name](written) for name in ([fork] if fork else FORKS))
+        derived = (LABEL_PATH[name](written) for name in ([fork] if fork else OWNERS))
         return any(folder + path != label for path in derived)
 
     @classmethod
     def of(cls, file: str, listed: Listed, label: str, count: int, fork: str | None) -> Finding:
         derived = ", ".join(
             f"{owner} at {quoted(LABEL_PATH[name](listed.written))}"
-            for name, owner in FORKS.items()
+            for name, owner in OWNERS.items()
         )
         message = f"the label is {quoted(label)}, and the forks look for it thus: {derived}"
         help = (

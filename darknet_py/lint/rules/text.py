@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 
 from darknet_py.errors import Finding
-from darknet_py.lint.rule import Rule, Upstream, split_end
+from darknet_py.lint.rule import Lines, Rule, Upstream, each_line
 
 SNIFFED_BYTES = 1 << 16
 
@@ -41,8 +41,8 @@ class Bom(Upstream):
             yield cls.on(fork, file, 1, message, "save the file as UTF-8 without a BOM")
 
     @staticmethod
-    def edit(lines: list[str], finding: Finding) -> None:
-        lines[0] = lines[0].removeprefix("\ufeff")
+    def edit(lines: Lines, finding: Finding) -> Lines:
+        return {0: ""}
 
 
 class LineEnds(Upstream):
@@ -69,9 +69,10 @@ class LineEnds(Upstream):
             yield cls.on(fork, file, None, message, help)
 
     @staticmethod
-    def edit(lines: list[str], finding: Finding) -> None:
-        if finding.severity == "error":
-            lines[:] = [text + (end and "\n") for text, end in map(split_end, lines)]
+    def edit(lines: Lines, finding: Finding) -> Lines:
+        if finding.severity != "error":
+            return {}
+        return each_line(lines, lambda text, end: text + (end and "\n"))
 
 
 def check_text(file: str, fork: str | None) -> Iterator[Finding]:

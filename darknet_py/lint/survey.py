@@ -14,7 +14,7 @@ from darknet_py.dataset.manifest import Manifest
 from darknet_py.dataset.reader import class_names, difficult_label_files, label_file, names_key
 from darknet_py.errors import DnpyError
 from darknet_py.lint.context import Context
-from darknet_py.lint.images import file_fingerprint, pixel_fingerprint
+from darknet_py.lint.fingerprints import file_fingerprint, pixel_fingerprint
 from darknet_py.lint.leaks import Seen, leaks, repeats
 from darknet_py.lint.rules.datafile import BackupFolder, DataPath, TrailingName
 from darknet_py.lint.rules.labels import UnusedClass, check_labels
@@ -38,16 +38,8 @@ class Census:
     """The largest count of boxes in one label file, and that file."""
 
 
-@dataclass
-class Survey:
-    """A linted dataset. `names` is empty if they could not be read."""
-
-    data: DataFile
-    names: list[str]
-    train: Census
-
-
-def check_dataset(path: str, context: Context) -> Survey:
+def check_dataset(path: str, context: Context) -> tuple[list[str], Census]:
+    """Returns the class names, empty if they cannot be read, and the census of `train`."""
     data = DataFile.read(path, context.report)
     context.report_all(check_text(path, context.fork))
     context.report_all(DataPath.check(data, context.fork))
@@ -72,7 +64,7 @@ def check_dataset(path: str, context: Context) -> Survey:
     with context.reading(path):
         for label in difficult_label_files(data):
             check_labels(label, check.classes, context.fork, context.report)
-    return Survey(data, names, train)
+    return names, train
 
 
 def check_list(path: str, classes: int | None, context: Context) -> None:

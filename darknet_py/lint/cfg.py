@@ -1,0 +1,83 @@
+"""A cfg's findings: the faults met while building it, as the fork takes them, and the advice."""
+
+from darknet_py.cfg.options import Fault
+from darknet_py.errors import Finding
+from darknet_py.layers import LAYERS
+from darknet_py.layers.net import Net
+from darknet_py.lint.rules import forks, heads, settings, structure
+from darknet_py.lint.rules.text import check_text
+from darknet_py.network import Network
+
+RULES = (
+    structure.InputSize,
+    structure.UnusedLayer,
+    heads.HeadActivation,
+    heads.HeadClasses,
+    heads.MaskCoverage,
+    heads.AnchorCount,
+    heads.AnchorsDiffer,
+    settings.Subdivisions,
+    settings.StepScales,
+    settings.Schedule,
+    settings.DetectorAngle,
+)
+FORK_RULES = (
+    forks.ForkLayer,
+    forks.ForkKey,
+    forks.ForkActivation,
+    forks.ForkSyntax,
+    forks.ForkMeaning,
+)
+
+_FATAL_IN_HANK_AI = ("unknown-key", "duplicate-key", "unknown-activation", "junk-after-number")
+_SAFE_IN_HANK_AI = ("comment-in-value", "stray-comma")
+_MISREAD = ("comment-in-value", "unknown-value")
+_ALL_KEYS = {key for section in (Net, *LAYERS.values()) for key in section.options}
+
+
+def check_cfg(network: Network, fork: str | None) -> list[Finding]:
+    """In the order of their lines."""
+    found = [
+        *check_text(network.cfg.source, fork),
+        *(
+            _judged(fault, network, fork)
+            for fault in network.faults
+            if fault.effect != "unsupported"
+        ),
+        *(finding for rule in RULES for finding in rule.check(network)),
+        *(finding for rule in FORK_RULES for finding in rule.check(network, fork)),
+    ]
+    return sorted(dict.fromkeys(found), key=lambda finding: finding.line or 0)
+
+
+def _judged(fault: Fault, network: Network, fork: str | None) -> Finding:
+    """Running forgives what changes no output. Lint also counts what would spoil training."""
+    finding = fault.finding(network.cfg.source)
+    text = network.cfg.lines[fault.line - 1] if fault.line else ""
+    if fault.code in _MISREAD:
+        finding = finding._replace(severity="error")
+    elif fault.code == "unknown-key" and fault.help.startswith("write"):
+        misspelt = text.partition("=")[0].strip() not in _ALL_KEYS
+        finding = (
+            finding._replace(severity="error") if misspelt else finding._replace(help="remove it")
+        )
+    if _hank_ai_stops(fault, text):
+        message = f"{fault.message}; hank-ai's fork stops at it"
+        return finding._replace(
+            message=message, severity="error" if fork == "hank-ai" else finding.severity
+        )
+    if fault.code in _SAFE_IN_HANK_AI and ";" not in text.partition("#")[0]:
+        message = f"{fault.message}; only hank-ai's fork reads it as meant"
+        return finding._replace(
+            message=message, severity="warning" if fork == "hank-ai" else finding.severity
+        )
+    return finding
+
+
+def _hank_ai_stops(fault: Fault, line: str) -> bool:
+    """It skips a line with no value, cuts a fraction to an integer, and picks through a list."""
+    value = line.partition("#")[0].partition("=")[2].strip()
+    if fault.code == "junk-after-number":
+        is_list = line.lstrip().startswith(("anchors", "mask", "steps", "scales", "layers", "from"))
+        return not is_list and bool(value.strip("-.0123456789"))
+    return fault.code in _FATAL_IN_HANK_AI and bool(value)
