@@ -13,7 +13,7 @@ from darknet_py.errors import DnpyError
 from darknet_py.layers import LAYERS
 
 _ENTRY = re.compile(r"(?P<key>[^=]*=[ \t]*)(?P<value>[^#;]*)(?P<comment>.*)")
-_INTEGER = re.compile(r"[-+]?[ \t]*[0-9]+")
+_INTEGER = re.compile(r"([-+][ \t]*)?[0-9]+")
 
 
 class Setting(NamedTuple):
@@ -79,14 +79,14 @@ def splice(cfg: Cfg, splices: Iterable[Splice]) -> Cfg:
     own, result = _new_indices(len(layers), ordered, [len(text.sections) for text in texts])
     lines: dict[int, list[str]] = {}
 
-    handed_on = {}
+    handed_on, shift = {}, 0
     for each, text in zip(ordered, texts, strict=True):
-        first = result[each.start - 1] + 1 if each.start else 0
-        places = [*range(first, first + len(text.sections))]
-        handed_on |= {(reader, each.start - 1): places[-1] for reader in each.readers}
+        first, size = each.start + shift, len(text.sections)
+        shift += size - (each.stop - each.start)
+        handed_on |= {(reader, each.start - 1): first + size - 1 for reader in each.readers}
         new = {}
         for offset, section in enumerate(text.sections):
-            targets = _Targets(each.start + offset, places[offset], result, each.start, first)
+            targets = _Targets(each.start + offset, first + offset, result, each.start, first)
             new |= dict(_renumbered(text, section, targets))
         body = [new.get(n, _bare(text, n)) for n in range(1, len(text.lines) + 1)]
         _put(cfg, each, body, lines)
