@@ -124,8 +124,10 @@ def _read_objects(objects: list[Any], names: Sequence[str]) -> Detections:
         if type(class_id) is not int or not 0 <= class_id < len(names):
             raise ValueError(f"class_id {class_id!r} is not one of the {len(names)} classes")
         if name is not None and str(name).strip() not in (names[class_id], str(class_id)):
-            raise ValueError(f"class {class_id} is {name!r} here, but {names[class_id]!r} there")
+            raise ValueError(f"class {class_id} is named {name!r}, not {names[class_id]!r}")
     table = np.array([row[:7] for row in objects], np.float64).reshape(-1, 7)
-    if not (np.abs(table) < 1e38).all() or (table[:, 2:6] < 0).any():
-        raise ValueError("a number is missing or not finite, or a size or confidence is negative")
+    if not (np.abs(table) < 1e38).all():
+        raise ValueError("a number is missing or not finite")
+    if (table[:, 2:6] < 0).any() or (table[:, 4:6] > 1).any():
+        raise ValueError("a size must be 0 or more, and a confidence from 0 to 1")
     return Detections(to_xyxy(table[:, :4]), table[:, 4], table[:, 6], raw_score=table[:, 5])

@@ -1,7 +1,7 @@
 """Labelled boxes on a picture."""
 
 import colorsys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -28,11 +28,12 @@ def draw(
     detections: Detections,
     names: Sequence[str],
     scores: bool = True,
-    colour: Callable[[int], Colour] = class_colour,
+    colour: Colour | None = None,
 ) -> Pixels:
     """An RGB copy of the image with each box, its class and its score. The best lie on top.
 
     Boxes are scaled from `detections.image_size`, so the image may be a smaller or larger copy.
+    Each class has its own colour, unless one is given for all.
     """
     canvas = np.dstack([image] * 3) if image.ndim == 2 else image.copy()
     height, width = canvas.shape[:2]
@@ -42,10 +43,10 @@ def draw(
     boxes = np.clip(shown.xyxy * scale, 0, (width - 1, height - 1) * 2).round().astype(int).tolist()
     class_ids = shown.class_id.tolist()
     for box, class_id in zip(boxes, class_ids, strict=True):
-        cv2.rectangle(canvas, box[:2], box[2:], colour(class_id), line)
+        cv2.rectangle(canvas, box[:2], box[2:], colour or class_colour(class_id), line)
     for box, class_id, score in zip(boxes, class_ids, shown.score.tolist(), strict=True):
         text = _legible(names[class_id], class_id) + (f" {score:.0%}" if scores else "")
-        _label(canvas, text, box[0], box[1], colour(class_id))
+        _label(canvas, text, box[0], box[1], colour or class_colour(class_id))
     return canvas
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from darknet_py import shipped
 from darknet_py.arrays import Bools
 from darknet_py.detect.boxes import holds_centre
 from darknet_py.detect.detections import Detections
@@ -35,7 +36,7 @@ class Rule:
     missing: frozenset[int] = frozenset()
     """None of these is."""
     inside: frozenset[int] = frozenset()
-    """The box's centre lies in a box of any of these."""
+    """The box's centre lies in another box, of any of these."""
 
     def matches(self, detections: Detections, context: Detections) -> Bools:
         """The rows that the rule applies to, given the boxes that count as found."""
@@ -45,8 +46,10 @@ class Rule:
         rows = _among(detections, self.classes)
         if self.inside:
             enclosed = np.zeros_like(rows)
-            for outer in context.xyxy[_among(context, self.inside)]:
-                enclosed |= holds_centre(outer, detections.xyxy)
+            outers = context[_among(context, self.inside)]
+            for outer, class_id in zip(outers.xyxy, outers.class_id, strict=True):
+                itself = (detections.xyxy == outer).all(axis=1) & (detections.class_id == class_id)
+                enclosed |= holds_centre(outer, detections.xyxy) & ~itself
             rows &= enclosed
         return rows
 
@@ -61,8 +64,8 @@ class Rules:
 
     @classmethod
     def read(cls, path: StrPath, names: Sequence[str]) -> "Rules":
-        """A rule file, for a model whose classes are `names`."""
-        return _RuleFile(path, names).rules()
+        """A rule file, or a shipped one by its bare name, for a model whose classes are `names`."""
+        return _RuleFile(shipped.find(path, ".rules.toml"), names).rules()
 
     def floor(self, threshold: float) -> float:
         """The score that a box must exceed to count as found, or to be raised past `threshold`."""
@@ -100,7 +103,10 @@ class _RuleFile:
         try:
             document = tomllib.loads(self.text)
         except (ValueError, RecursionError) as error:
-            raise DnpyError(f"is not valid TOML: {error}", self.path) from error
+            place = re.search(r"at line (\d+)", str(error))
+            line = int(place[1]) if place else None
+            help = 'a line looks like `factor = 0.6` or `found = ["liver", "gall"]`'
+            raise DnpyError(f"is not valid TOML: {error}", self.path, line, help) from error
         self.check_keys(document, _FILE_KEYS)
         if document.get("version") != VERSION:
             raise self.error("version", f"is not a rule file of version {VERSION}", "version = 1")

@@ -18,7 +18,7 @@ _CELLS_AT_ONCE = 1 << 18
 def independent_units(samples: Sequence[Sample]) -> Ints:
     """A number for each image that is shared by a patient's images, which are much alike."""
     numbers: dict[object, int] = {}
-    keys = (sample.info.patient or index for index, sample in enumerate(samples))
+    keys = (sample.info.patient or sample.image for sample in samples)
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
 
 

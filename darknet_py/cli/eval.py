@@ -1,0 +1,183 @@
+"""`dnpy eval`."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from darknet_py import tables
+from darknet_py.cli import output
+from darknet_py.cli.models import Filters, Loader, filter_options, model_options
+from darknet_py.cli.options import PATH, SIZE, json_option
+
+if TYPE_CHECKING:
+    from darknet_py.detect.nms import Nms
+    from darknet_py.metrics.comparison import Comparison
+    from darknet_py.metrics.inputs import Part
+
+FRACTION = click.FloatRange(0, 1)
+
+
+def _listed(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    """An option may be repeated, or given values with commas between."""
+    return [word for value in values for word in map(str.strip, value.split(",")) if word]
+
+
+def _sizes(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[Any]:
+    return list(dict.fromkeys(SIZE(word, param, ctx) for word in _listed(ctx, param, values)))
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("data", type=PATH)
+@click.argument("model", type=PATH, required=False)
+@model_options
+@click.option("--detections", type=PATH, help="Score Darknet's JSON in place of a model.")
+@click.option("--split", type=click.Choice(["valid", "test", "train"]), default="valid")
+@click.option("--points", default=0, help="Recall points of AP: 0 (the area), 11 or 101.")
+@click.option("--iou", type=FRACTION, default=0.5, help="A hit overlaps by more than this.")
+@click.option("--thresh", "threshold", type=FRACTION, default=0.25, help="Score for the counts.")
+@click.option("--min-score", type=FRACTION, help="Lowest score in AP.  [default: 0.005; saved: 0]")
+@click.option(
+    "--group", multiple=True, metavar="A,B", help="The lesion classes, for their own mAP."
+)
+@click.option("--ignore-difficult", is_flag=True, help="Ignore what dataset.json marks difficult.")
+@click.option(
+    "--size", "sizes", multiple=True, callback=_sizes, metavar="S,WxH", help="Input sizes."
+)
+@click.option(
+    "--nms",
+    "kinds",
+    multiple=True,
+    callback=_listed,
+    metavar="KIND,KIND",
+    help="Kinds of NMS.  [default: the cfg's]",
+)
+@filter_options
+@click.option("--folds", is_flag=True, help="Score every fold; implied by {fold} in a path.")
+@click.option("--miss-floor", default=0.001, help="The ε of the miss rate per image.")
+@click.option("--resamples", type=click.IntRange(0, 100_000), default=1000, help="For intervals.")
+@click.option("--seed", type=click.IntRange(0), default=0)
+@click.option("--format", "style", type=click.Choice(tables.FORMATS), default="text")
+@click.option("-o", "--output", "folder", type=PATH, help="A folder for the page and its charts.")
+@json_option
+def command(
+    data: Path,
+    model: Path | None,
+    load: Loader,
+    detections: Path | None,
+    split: str,
+    min_score: float | None,
+    group: tuple[str, ...],
+    sizes: list[tuple[int, int]],
+    kinds: list[str],
+    filters: Filters,
+    folds: bool,
+    style: str,
+    folder: Path | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Score a detector on a dataset. By default, mAP is that of `darknet detector map`.
+
+    Several sizes or kinds of NMS, or --rules, add a table that compares them.
+
+    \b
+      dnpy eval obj.data net.cfg -w net.weights -o results
+      dnpy eval obj.data net.cfg -w net.weights --size 416,608 --nms hard,soft-linear
+      dnpy eval obj.data net.cfg -w 'fold{fold}/best.weights'
+      dnpy eval obj.data --detections result.json
+    """
+    source = model or detections
+    if not source or (model and detections):
+        raise click.UsageError("give either MODEL or --detections")
+    if detections and (sizes or load.weights or load.names):
+        raise click.UsageError("--size, -w and --names need a MODEL, not --detections")
+
+    from darknet_py.detect.nms import Nms
+    from darknet_py.detect.rules import Rules
+    from darknet_py.metrics import MAP_THRESHOLD, Protocol, inputs
+    from darknet_py.metrics.comparison import Comparison
+
+    if folder:
+        _check_folder(folder)
+    per_fold = [path for path in (source, load.weights) if path and inputs.FOLD in str(path)]
+    parts = inputs.read_parts(data, split, folds or bool(per_fold))
+    for pattern in per_fold:
+        inputs.require_files(parts, pattern)
+    if model and len(parts) > 1 and not per_fold:
+        output.warn("one model scores all the folds; write {fold} in its path to give each its own")
+    names = parts[0].dataset.names
+    comparison = Comparison(
+        names,
+        Protocol(group=inputs.class_group(group, names), **settings),
+        Rules.read(filters.rules, names) if filters.rules else None,
+        (MAP_THRESHOLD if model else 0) if min_score is None else min_score,
+    )
+    chosen = [Nms(kind, filters.nms_thresh, sigma=filters.sigma) for kind in kinds]
+    for part in parts:
+        if model:
+            _add_model(comparison, part, model, load, sizes, chosen, filters)
+        else:
+            from darknet_py.metrics.saved import read_saved
+
+            saved = read_saved(part.path(source), part.samples, names)
+            comparison.add_saved(saved, part.samples, chosen)
+
+    _show(comparison.figures, as_json, style)
+    if folder:
+        from darknet_py.metrics.report import write_report
+
+        title = f"{(load.weights or source).name} on {data.name}"
+        read = [part.path(path) for part in parts for path in (data, source)]
+        output.note(f"Wrote {write_report(comparison, folder, title, read)}")
+
+
+def _check_folder(folder: Path) -> None:
+    from darknet_py.errors import DnpyError
+    from darknet_py.extras import require
+
+    require("matplotlib")
+    if folder.exists() and not folder.is_dir():
+        raise DnpyError("is not a folder", folder, help="give -o a folder for the page")
+
+
+def _add_model(
+    comparison: "Comparison",
+    part: "Part",
+    path: Path,
+    load: Loader,
+    sizes: list[tuple[int, int]],
+    kinds: list["Nms"],
+    filters: Filters,
+) -> None:
+    from darknet_py.metrics.inputs import check_model
+
+    model = replace(load, weights=load.weights and part.path(load.weights))(part.path(path))
+    check_model(model, part.dataset)
+    own = replace(model.nms, threshold=filters.nms_thresh)
+    kinds = [replace(nms, beta=own.beta) for nms in kinds] or [own]
+    # Every size is checked before the first is run.
+    pending = [model.resized(size) for size in sizes] or [model]
+    while pending:
+        model = pending.pop(0)
+        label = "{}x{}".format(*model.size) + f", fold {part.fold}" * (part.fold is not None)
+        track = partial(output.track, label=label, total=len(part.samples))
+        comparison.add_model(model, part.samples, kinds, track)
+
+
+def _show(figures: dict[str, Any], as_json: bool, style: str) -> None:
+    from darknet_py.metrics.summary import all_tables
+
+    if as_json:
+        output.show_json(figures)
+    else:
+        captions = {"text": "{}\n", "markdown": "{}\n\n"}.get(style, "")
+        texts = (
+            captions.format(table.caption) + tables.render(table.header, table.rows, style)
+            for table in all_tables(figures).values()
+        )
+        output.show("\n\n".join(texts))
+    for note in figures["notes"]:
+        output.note(f"note: {note}")

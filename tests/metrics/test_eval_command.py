@@ -1,0 +1,227 @@
+import csv
+import json
+import statistics
+from pathlib import Path
+
+import numpy as np
+import pytest
+from lxml import etree
+
+from darknet_py.dataset import ImageInfo, Label, Manifest, write_dataset, write_labels
+from darknet_py.detect.darknet_format import json_chunks
+from darknet_py.detect.detections import Detections
+from darknet_py.detect.images import write_image
+from darknet_py.model import Model
+from tests.browser import open_page  # noqa: F401
+
+ODD = '<b>&"x'
+NAMES = ["liver", ODD, "=$结石$"]
+LEFT, RIGHT = (0.1, 0.1, 0.4, 0.9), (0.6, 0.1, 0.9, 0.9)
+# For each image: its fold, its truths, and what was found on it.
+IMAGES = {
+    "a/1.png": (1, [(0, LEFT), (1, RIGHT)], [(LEFT, 0.9, 0), (RIGHT, 0.5, 1)]),
+    "a/2.png": (1, [], [(RIGHT, 0.8, 1)]),
+    "b/1.png": (2, [(0, LEFT), (1, RIGHT)], [(LEFT, 0.9, 0), (RIGHT, 0.7, 1), (LEFT, 0.01, 2)]),
+    "b/2.png": (2, [(1, LEFT)], []),
+}
+CFG = """[net]
+width=32
+height=32
+channels=3
+[convolutional]
+filters=8
+stride=16
+activation=linear
+[yolo]
+anchors=10,24
+classes=3
+"""
+
+
+@pytest.fixture(autouse=True)
+def _dataset(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, (_, truths, _) in IMAGES.items():
+        write_image(Path("set", name), np.full((40, 60), 90, np.uint8))
+        labels = [Label.from_xyxy(class_id, box, 1, 1) for class_id, box in truths]
+        write_labels(Path("set", name).with_suffix(".txt"), labels)
+    infos = {name: ImageInfo(patient=name[0], fold=fold) for name, (fold, _, _) in IMAGES.items()}
+    lists = {"train": [], "valid": list(IMAGES), "test": []}
+    write_dataset(Path("set"), NAMES, lists, Manifest(None, {}, infos))
+    save({name: name for name in IMAGES})
+    Path("net.cfg").write_text(CFG)
+    for fold in (1, 2):
+        values = np.random.default_rng(fold).normal(0, 0.3, 32).astype("<f4")
+        Path(f"{fold}.weights").write_bytes(np.int32([0, 2, 5, 0, 0]).tobytes() + values.tobytes())
+
+
+def save(written):
+    frames = [
+        (path, Detections(*zip(*IMAGES[name][2], strict=True))) for name, path in written.items()
+    ]
+    Path("found.json").write_text("".join(json_chunks(frames, NAMES)))
+
+
+@pytest.fixture
+def saved(dnpy):
+    return lambda *args, **status: dnpy(
+        "eval", "set/obj.data", "--detections", "found.json", *args, **status
+    )
+
+
+@pytest.fixture
+def network_runs(monkeypatch):
+    """The (size, file) of each image that a network is run on."""
+    runs, candidates = [], Model.candidates
+
+    def counted(model, image, floor):
+        if isinstance(image, Path):
+            runs.append((model.size, image))
+        return candidates(model, image, floor)
+
+    monkeypatch.setattr(Model, "candidates", counted)
+    return runs
+
+
+def test_map_is_darknets_on_voc(dnpy, shared):
+    stem = shared / "data/models/mobilenetv2-yolov3-nano-voc/MobileNetV2-YOLOv3-Nano-voc"
+    model, data = (f"{stem}.cfg", "-w", f"{stem}.weights"), shared / "data/voc-100/voc.data"
+    expected = json.loads((shared / "reference/map-voc-100.json").read_text())
+    direct = json.loads(dnpy("eval", data, *model, "--json").stdout)
+    assert direct["map"] == pytest.approx(expected["points=0"]["map"], abs=0.003)
+
+    found = dnpy("detect", *model, data.with_name("valid.txt"), "--thresh", 0.005, "--json")
+    Path("voc.json").write_text(found.stdout)
+    for points in (0, 11, 101):
+        result = dnpy("eval", data, "--detections", "voc.json", "--points", points, "--json")
+        figures, darknet = json.loads(result.stdout), expected[f"points={points}"]
+        assert figures["map"] == pytest.approx(darknet["map"], abs=0.003)
+        assert [row["name"] for row in figures["classes"]] == list(darknet["ap"])
+
+
+def test_saved_detections(saved):
+    result = saved("--json", "--group", ODD)
+    figures = json.loads(result.stdout)
+    assert [row["ap"] for row in figures["classes"]] == pytest.approx([1, 2 / 3 * 2 / 3, 0])
+    assert figures["group_map"] == pytest.approx(4 / 9)
+    assert (figures["protocol"]["resampled"], figures["protocol"]["units"]) == ("patients", 2)
+    assert "No truths of =$结石$" in result.stderr
+
+
+@pytest.mark.parametrize("prefix", ["./set/", "/another/machine/", "D:\\data\\"])
+def test_frames_are_paired_by_the_end_of_their_path(saved, prefix):
+    expected = saved("--json").stdout
+    save({name: prefix + name for name in reversed(IMAGES)})
+    assert saved("--json").stdout == expected
+
+
+def test_frames_that_do_not_fit_the_list(saved):
+    save({"a/1.png": "1.png"})
+    assert "cannot tell" in saved(status=1).stderr
+    save({"a/1.png": "other.png"})
+    assert "no frame for 4 of the 4" in saved(status=1).stderr
+    save({"a/1.png": "a/1.png", "b/1.png": "b/1.png"})
+    assert "no frame for 2 of the 4" in saved().stderr
+    save({})
+    assert "no detections" in saved().stderr
+
+
+def test_a_frame_of_another_file_with_the_same_name(saved):
+    Path("set/valid.txt").write_text("a/1.png")
+    write_image("train/1.png", np.zeros((4, 4), np.uint8))
+    save({"a/1.png": "train/1.png"})
+    assert "cannot tell" in saved(status=1).stderr
+
+
+def test_with_and_without_rules(saved):
+    rule = f"[[rule]]\nclasses = '{ODD}'\nmissing = 'liver'\nfactor = 0"
+    Path("my.toml").write_text(f"version = 1\n{rule}")
+    ruled, plain = json.loads(saved("--rules", "my.toml", "--group", ODD, "--json").stdout)[
+        "comparison"
+    ]
+    assert (ruled["protocol"]["rules"], plain["protocol"]["rules"]) == (True, False)
+    assert (ruled["group_map"], plain["group_map"]) == pytest.approx((2 / 3, 4 / 9))
+    assert [row["lesion_free"]["with_false_box"] for row in (ruled, plain)] == [0, 1]
+    assert "no class 'granular stone'" in saved("--rules", "gallstones", status=1).stderr
+
+
+def test_mean_and_spread_over_folds(saved):
+    folds = json.loads(saved("--folds", "--json").stdout)["folds"]
+    maps = [(1 + 1 / 2) / 3, (1 + 1 / 2) / 3]
+    assert [fold["map"] for fold in folds["each"]] == pytest.approx(maps)
+    assert folds["mean"]["precision"] == pytest.approx((2 / 3 + 1) / 2)
+    assert folds["std"]["precision"] == pytest.approx(statistics.stdev([2 / 3, 1]))
+    assert "83.33 ± 23.57" in saved("--folds").stdout
+
+
+def test_the_network_runs_once_per_size_and_each_row_is_as_if_alone(dnpy, network_runs):
+    def rows(*options):
+        result = dnpy(
+            "eval", "set/obj.data", "net.cfg", "-w", "1.weights", "--iou", 0.1, "--json", *options
+        )
+        return [row | {"ms_per_image": None} for row in json.loads(result.stdout)["comparison"]]
+
+    together = rows("--size", "32,96x64", "--nms", "hard", "--nms", "soft-gaussian")
+    assert len(network_runs) == len(set(network_runs)) == 2 * len(IMAGES)
+    assert len(together) == 4
+    assert together[3]["map"] > 0
+    assert together[3:] == rows("--size", "96x64", "--nms", "soft-gaussian")
+
+
+def test_each_fold_gets_its_own_weights(dnpy):
+    def figures(data, weights):
+        result = dnpy(
+            "eval", data, "net.cfg", "-w", weights, "--iou", 0.1, "--resamples", 0, "--json"
+        )
+        return json.loads(result.stdout)
+
+    alone = [figures(f"set/fold{n}.data", f"{n}.weights")["classes"] for n in (1, 2)]
+    for data in ("set/obj.data", "set/fold{fold}.data"):
+        assert [
+            fold["classes"] for fold in figures(data, "{fold}.weights")["folds"]["each"]
+        ] == alone
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "said"),
+    [
+        ("set/b/2.txt", "\n1 0.5 0.5 0.2", "2.txt:2"),
+        ("set/fold2-valid.txt", "b/1.png\nb/gone.png", "fold2-valid.txt:2"),
+        ("set/fold2-valid.txt", "", "list is empty"),
+        ("2.weights", None, "2.weights: there is no such file"),
+        ("net.cfg", CFG.replace("=8", "=6").replace("classes=3", "classes=1"), "1.weights"),
+        ("net.names", "\n".join(NAMES[::-1]), "its class 0 is"),
+    ],
+)
+def test_bad_input_stops_the_run_before_inference(dnpy, network_runs, file, text, said):
+    Path(file).unlink() if text is None else Path(file).write_text(text, "utf-8")
+    assert said in dnpy("eval", "set/obj.data", "net.cfg", "-w", "{fold}.weights", status=1).stderr
+    assert not network_runs
+
+
+def test_wrong_usage(dnpy, saved):
+    dnpy("eval", "set/obj.data", status=2)
+    saved("net.cfg", status=2)
+    saved("--size", 64, status=2)
+    assert "did you mean 'liver'" in saved("--group", "livver", status=1).stderr
+
+
+def test_the_page_in_a_browser(saved, open_page):  # noqa: F811
+    saved("-o", "out", "--nms", "hard,soft-linear")
+    page = open_page(Path("out/eval.html"))
+    assert page.locator("#boxes td:first-child").all_inner_texts() == [*NAMES, "all"]
+    assert page.locator("#misses b, #false-boxes b").all_inner_texts() == [ODD, ODD]
+    assert page.locator("#comparison tbody tr").count() == 2
+    assert page.locator("td b, b b").count() == 0
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+
+    chart = etree.parse("out/confusion.svg")
+    assert set(NAMES) <= {text.text for text in chart.iter("{*}text")}
+    rows = list(csv.reader(Path("out/boxes.csv").read_text("utf-8").splitlines()))
+    assert [row[0] for row in rows[1:4]] == ["liver", ODD, "'=$结石$"]
+
+
+def test_an_input_is_not_overwritten(dnpy):
+    before = Path("found.json").rename("eval.json").read_text()
+    dnpy("eval", "set/obj.data", "--detections", "eval.json", "-o", ".", status=1)
+    assert Path("eval.json").read_text() == before
