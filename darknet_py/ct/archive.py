@@ -75,28 +75,35 @@ def examine(path: str) -> list[Slice] | DnpyError:
 
 
 def list_files(paths: Iterable[StrPath], skip: Iterable[StrPath] = ()) -> Iterator[str]:
-    """The files in and under `paths`, sorted. No folder is entered twice, or if in `skip`."""
+    """The files in and under `paths`, sorted, each once. What is in `skip` is passed over."""
     seen = {os.path.realpath(path) for path in skip}
-
-    def fail(error: OSError) -> None:
-        raise DnpyError(f"cannot be listed: {error.strerror}", error.filename)
-
     for top in (os.fspath(path) for path in paths):
         if not os.path.exists(top):
             raise DnpyError("no such file or folder", top)
-        if os.path.isfile(top):
-            yield top
-            continue
-        for folder, folders, names in os.walk(top, onerror=fail, followlinks=True):
-            if (real := os.path.realpath(folder)) in seen:
-                folders.clear()
-                continue
-            seen.add(real)
-            folders.sort()
-            for path in (os.path.join(folder, name) for name in sorted(names)):
-                # A pipe would block its reader. A dead link is listed, to be reported.
-                if os.path.isfile(path) or not os.path.exists(path):
-                    yield path
+        yield from _walk(top, os.path.realpath(top), seen)
+
+
+def _walk(path: str, real: str, seen: set[str]) -> Iterator[str]:
+    if real in seen:
+        return
+    seen.add(real)
+    if not os.path.isdir(path):
+        # A pipe would block its reader. A dead link is listed, to be reported.
+        if os.path.isfile(path) or not os.path.exists(path):
+            yield path
+        return
+    try:
+        names = sorted(os.listdir(path))
+    except OSError:
+        yield path  # Reading it gives the cause.
+        return
+    for name in names:
+        child = os.path.join(path, name)
+        # A link to a file is a file of its own, as the XML beside it goes by the link's name.
+        linked = os.path.islink(child) and os.path.isdir(child)
+        yield from _walk(
+            child, os.path.realpath(child) if linked else os.path.join(real, name), seen
+        )
 
 
 def _identity(slice: Slice) -> Hashable:

@@ -8,9 +8,16 @@ from darknet_py.ct.geometry import Geometry
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath
 
+DICOM_SUFFIXES = frozenset({".dcm", ".dicom", ".dic", ".ima"})
+"""Only for pairing by name: files are recognised by their content."""
+
 
 class NotASlice(DnpyError):
     """A sound file that is no CT slice: a scout, a report, a PET image, a stray document."""
+
+
+class NotDicom(NotASlice):
+    """A file of another format."""
 
 
 class Origin(NamedTuple):

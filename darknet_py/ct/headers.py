@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from pydicom import Dataset, filereader, uid
 from pydicom.tag import BaseTag, Tag
 
-from darknet_py.ct.dicom import Encoding, NotASlice, Origin, Slice, begins_like_dicom
+from darknet_py.ct.dicom import Encoding, NotASlice, NotDicom, Origin, Slice, begins_like_dicom
 from darknet_py.ct.geometry import Geometry, Vector
 from darknet_py.ct.steps import MAX_SIDE
 from darknet_py.errors import DnpyError
@@ -59,7 +59,7 @@ def open_dataset(path: str) -> Iterator[tuple[BinaryIO, str]]:
     with open(path, "rb") as file:
         start = file.read(132)
         if not begins_like_dicom(start):
-            raise NotASlice("is not DICOM")
+            raise NotDicom("is not DICOM")
         file.seek(132 if start.endswith(b"DICM") else 0)
         with warnings.catch_warnings(action="ignore"):
             meta = filereader.read_dataset(file, False, True, stop_when=lambda t, *_: t >> 16 != 2)

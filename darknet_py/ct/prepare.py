@@ -1,8 +1,9 @@
 """Turning the slices of a series into a network's input: the one path for training and use."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from copy import copy
 from typing import NamedTuple, cast
 
 import cv2
@@ -43,9 +44,19 @@ class SeriesReader:
     """Reads a series in any order, keeping the few slices that slabs and neighbours share."""
 
     def __init__(self, series: Series) -> None:
-        self.slices, self.depths = series.slices, series.depths
+        self.slices = dict(enumerate(series.slices))
+        self.count, self.depths = len(series.slices), series.depths
+        self._thicknesses = [slice.geometry.thickness for slice in series.slices]
         self._cache: dict[int, Floats] = {}
         self._capacity = 1
+
+    def narrowed(self, indices: Iterable[int], recipe: Recipe) -> "SeriesReader":
+        """A reader for these slices alone, which is small enough to send to a worker."""
+        needed = {i for index in indices for slab in self._slabs(index, recipe) for i in slab}
+        part = copy(self)
+        part.slices = {i: self.slices[i] for i in needed}
+        part._cache = {}
+        return part
 
     def hu(self, index: int) -> Floats:
         """A slice's HU, read-only."""
@@ -64,23 +75,26 @@ class SeriesReader:
             transform = recipe.transform(slice.geometry)
         except DnpyError as error:
             raise DnpyError(error.message, slice.path) from None
-        centres = self._channels(index, recipe.find(Neighbours))
-        slabs = [self._slab(centre, recipe.find(Slab)) for centre in centres]
+        slabs = self._slabs(index, recipe)
         self._capacity = 2 * (max(slabs[-1]) - min(slabs[0])) + 1
         self.hu(index)  # Its own failure is an error; a neighbour's is reported in its turn.
         planes = [self._average(weights, index) for weights in slabs]
         hu = planes[0] if len(planes) == 1 else np.dstack(planes)
         return Prepared(index, slice, recipe.apply(hu, slice.geometry), transform)
 
+    def _slabs(self, index: int, recipe: Recipe) -> list[dict[int, float]]:
+        """For each channel, the slices that it averages and their weights."""
+        centres = self._channels(index, recipe.find(Neighbours))
+        return [self._slab(centre, recipe.find(Slab)) for centre in centres]
+
     def _channels(self, index: int, step: Neighbours | None) -> list[int]:
         """The slice of each channel. At an end of the series, a slice is its own neighbour."""
         if step is None:
             return [index]
-        before, after = max(index - 1, 0), min(index + 1, len(self.slices) - 1)
+        before, after = max(index - 1, 0), min(index + 1, self.count - 1)
         if depths := self.depths:
             low, high = depths[index] - step.distance, depths[index] + step.distance
-            before = min(range(before, -1, -1), key=lambda i: round(abs(depths[i] - low), 3))
-            after = min(range(after, len(depths)), key=lambda i: round(abs(depths[i] - high), 3))
+            before, after = min(before, _nearest(depths, low)), max(after, _nearest(depths, high))
         return [before, index, after]
 
     def _slab(self, index: int, step: Slab | None) -> dict[int, float]:
@@ -95,11 +109,13 @@ class SeriesReader:
             overlap = min(depths[other] + reach, high) - max(depths[other] - reach, low)
             if overlap > 1e-3:
                 weights[other] = overlap
-        return weights or {index: 1.0}
+        return weights if index in weights else {index: 1.0}
 
     def _thickness(self, index: int) -> float:
+        if thickness := self._thicknesses[index]:
+            return thickness
         near = (self.depths or [])[max(index - 1, 0) : index + 2]
-        return self.slices[index].geometry.thickness or float(min(np.diff(near), default=np.inf))
+        return float(min(np.diff(near), default=np.inf))
 
     def _average(self, weights: dict[int, float], onto: int) -> Floats:
         total: Array | None = None
@@ -124,3 +140,8 @@ class SeriesReader:
         shift = np.array([[1, 0, x], [0, 1, y]])
         size = target.width, target.height
         return cast(Floats, cv2.warpAffine(hu, shift, size, borderMode=cv2.BORDER_REPLICATE))
+
+
+def _nearest(depths: list[float], depth: float) -> int:
+    after = min(bisect_left(depths, depth), len(depths) - 1)
+    return min(max(after - 1, 0), after, key=lambda index: abs(depths[index] - depth))

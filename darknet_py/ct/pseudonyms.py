@@ -12,7 +12,7 @@ from collections.abc import Iterable
 # No digits and no vowels: a pseudonym cannot spell an ID, a name, or a word that Darknet rewrites.
 _LETTERS = "bcdfghjkmnpqstvz"
 _FROM_HEX = str.maketrans("0123456789abcdef", _LETTERS)
-_LENGTHS = {"patient": 10, "series": 10, "slice": 14, "image": 14}
+_LENGTHS = {"patient": 10, "study": 10, "series": 10, "slice": 14, "image": 14}
 
 LABELLING_STEM = re.compile(
     rf"(?P<patient>[{_LETTERS}]{{10}})_[{_LETTERS}]{{10}}_\d+_(?P<slice>[{_LETTERS}]{{14}})"
@@ -21,6 +21,6 @@ LABELLING_STEM = re.compile(
 
 
 def pseudonym(kind: str, secrets: Iterable[bytes]) -> str:
-    """The name of a patient, series, slice or image, from its secrets in any order."""
+    """The name of a patient, study, series, slice or image, from its secrets in any order."""
     digest = hashlib.blake2b(min(secrets), person=kind.encode()).hexdigest()
     return digest[: _LENGTHS[kind]].translate(_FROM_HEX)

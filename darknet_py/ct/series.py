@@ -23,8 +23,9 @@ class Series:
     """Parallel slices of one size and spacing, in order along their normal, each place once."""
 
     patient: str
+    study: str
     name: str
-    """Both are pseudonyms."""
+    """All three are pseudonyms."""
     slices: tuple[Slice, ...]
 
     @cached_property
@@ -68,13 +69,12 @@ def patient_of(slice: Slice) -> str:
 
 def assemble(slices: Iterable[Slice], patient: Callable[[Slice], str] = patient_of) -> list[Series]:
     """Series in the order of their pseudonyms, whatever the order of the slices."""
-    series = []
+    series: list[Series] = []
     for own in grouped(slices, patient).values():
-        name = pseudonym("patient", (slice.secret for slice in own))
-        for declared in grouped(own, _declared_series).values():
-            for stack in (s for grid in _by_grid(declared) for s in _by_pass(grid)):
-                secrets = (slice.secret for slice in stack)
-                series.append(Series(name, pseudonym("series", secrets), tuple(stack)))
+        name = _name("patient", own)
+        for visit in grouped(own, lambda slice: slice.origin.study_uid).values():
+            study = _name("study", visit)
+            series += (Series(name, study, _name("series", s), tuple(s)) for s in _stacks(visit))
     return sorted(series, key=lambda one: (one.patient, one.name))
 
 
@@ -85,12 +85,16 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return dict(groups)
 
 
-def _declared_series(slice: Slice) -> Hashable:
-    origin = slice.origin
-    return origin.study_uid, origin.series_uid or (
-        origin.series_number,
-        os.path.dirname(slice.path),
-    )
+def _name(kind: str, slices: list[Slice]) -> str:
+    return pseudonym(kind, (slice.secret for slice in slices))
+
+
+def _stacks(study: list[Slice]) -> list[list[Slice]]:
+    def declared(slice: Slice) -> Hashable:
+        return slice.origin.series_uid or (slice.origin.series_number, os.path.dirname(slice.path))
+
+    grids = (grid for series in grouped(study, declared).values() for grid in _by_grid(series))
+    return [stack for grid in grids for stack in _by_pass(grid)]
 
 
 def _by_grid(slices: list[Slice]) -> list[list[Slice]]:

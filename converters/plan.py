@@ -1,0 +1,202 @@
+"""Deciding everything about a dataset before any of it is written."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from converters import boxes, naming, pictures
+from converters.augment import TURNS, Turn
+from converters.classes import number_classes
+from converters.grouping import Grouping, names_nobody
+from converters.items import Item, find_items
+from converters.ledger import Entry, Ledger
+from converters.options import Options, Progress
+from converters.splits import deal
+from converters.survey import survey
+from darknet_py.arrays import Doubles
+from darknet_py.ct.geometry import Transform
+from darknet_py.ct.recipe import Recipe
+from darknet_py.ct.series import grouped
+from darknet_py.dataset import Label
+from darknet_py.dataset.datafile import SPLITS
+from darknet_py.errors import DnpyError
+from darknet_py.workers import Workers, batches
+
+DEFAULT_SPLIT = 8, 1, 1
+
+
+@dataclass
+class Plan:
+    options: Options
+    ledger: Ledger
+    names: list[str]
+    items: list[Item]
+    """In the order of their paths."""
+
+    @property
+    def samples(self) -> Iterator[Item]:
+        """The items of the dataset: not those written for labelling."""
+        return (item for item in self.items if item.split)
+
+    def turns(self, item: Item) -> Sequence[Turn]:
+        """The copies to make: of whatever is trained on, by the split or by some fold."""
+        return TURNS if self.options.augment and (item.split == "train" or item.fold) else ()
+
+    def paths(self, item: Item) -> list[str]:
+        return [item.path, *(turn.path(item.path) for turn in self.turns(item))]
+
+
+def make_plan(paths: list[str], options: Options, workers: Workers, progress: Progress) -> Plan:
+    ledger, grouping = Ledger(files=len(paths)), Grouping(options.group_by)
+    items = find_items(survey(paths, grouping, workers, progress), options, ledger)
+    if items and not items[0].series:
+        items = _inspect_pictures(items, options, ledger, workers, progress)
+    spellings = Counter(box.name for item in items for box in item.boxes)
+    names, numbers = number_classes(spellings, options.classes, ledger)
+    items = [item for item in items if _fit(item, numbers, options, ledger)]
+
+    samples = [item for item in items if item.xml or options.negatives]
+    if items and items[0].series:
+        for item in items:
+            naming.name_slice(item, for_labelling=not (item.xml or options.negatives))
+    else:
+        naming.name_pictures(items, grouping, options.rename)
+    if samples and not names:
+        raise DnpyError("no image has a box, so there are no classes", help="give --classes")
+    if samples:
+        _divide(samples, len(names), options, ledger)
+        _warn_of_grouping(samples, options, ledger)
+    return Plan(options, ledger, names, sorted(items, key=lambda item: item.path))
+
+
+def layout(item: Item, recipe: Recipe | None) -> tuple[tuple[int, int], Transform]:
+    """The size of an item's source, and how it maps to the image in the dataset."""
+    if item.picture:
+        return item.picture.size, Transform(*item.picture.size)
+    assert recipe
+    geometry = item.slice.geometry
+    return (geometry.width, geometry.height), recipe.transform(geometry)
+
+
+def _inspect_pictures(
+    items: list[Item], options: Options, ledger: Ledger, workers: Workers, progress: Progress
+) -> list[Item]:
+    if not options.negatives:
+        for item in items:
+            if not item.xml:
+                item.leave_out(ledger, "has no XML", "LabelImg can open it where it is")
+        items = [item for item in items if item.xml]
+    requests = [(item.source, item.annotation.size if item.annotation else None) for item in items]
+    results = workers.map(partial(_inspect_all, options.recipe), batches(requests, 16))
+    with progress("Checking") as report:
+        for done, result in enumerate(one for many in results for one in many):
+            report(done + 1, len(items))
+            if isinstance(result, DnpyError):
+                items[done].leave_out(ledger, result.message, result.help)
+            else:
+                items[done].picture = result
+    if options.recipe and not any(item.picture and item.picture.window for item in items):
+        ledger.warnings.append("the recipe is not used: there are no CT slices, only 8-bit images")
+    return [item for item in items if item.picture]
+
+
+def _inspect_all(
+    recipe: Recipe | None, requests: Sequence[tuple[str, tuple[int, int] | None]]
+) -> list[pictures.Picture | DnpyError]:
+    results: list[pictures.Picture | DnpyError] = []
+    for path, size in requests:
+        try:
+            results.append(pictures.inspect(path, size, recipe))
+        except DnpyError as error:
+            results.append(DnpyError(*error.args))
+    return results
+
+
+def _fit(item: Item, numbers: dict[str, int], options: Options, ledger: Ledger) -> bool:
+    """Give an item its labels, or leave it out."""
+    try:
+        size, transform = layout(item, options.recipe)
+    except DnpyError as error:
+        item.leave_out(ledger, error.message)
+        return False
+    if not (item.xml and item.annotation):
+        return True
+    try:
+        fitted = boxes.fit(item.annotation, size, transform, numbers, options.one_based)
+    except DnpyError as error:
+        item.leave_out_with_xml(ledger, Entry(item.xml, error.line, error.message, error.help))
+        return False
+    ledger.boxes_left_out += (Entry(item.xml, box.line, why) for box, why in fitted.dropped)
+    ledger.changes += (Entry(item.xml, box.line, change) for box, change in fitted.changed)
+    item.boxes = tuple(fitted.boxes)
+    if fitted.dropped and not fitted.boxes:
+        item.leave_out_with_xml(ledger, Entry(item.xml, None, "has lost all its boxes"))
+        return False
+    item.labels = tuple(
+        Label.from_xyxy(numbers[box.name], box.xyxy, transform.width, transform.height)
+        for box in item.boxes
+    )
+    return True
+
+
+def _divide(samples: list[Item], classes: int, options: Options, ledger: Ledger) -> None:
+    """Give each sample its split and fold."""
+    groups = _groups(samples)
+    counts = np.array([_counts(group, classes) for group in groups])
+    shares = options.split or ((1, 0, 0) if options.folds else DEFAULT_SPLIT)
+    splits = [SPLITS[part] for part in deal(counts, shares, options.seed)]
+    folds: dict[int, int] = {}
+    folded = [index for index, split in enumerate(splits) if split != "test"]
+    if options.folds and len(folded) < options.folds:
+        outcome = f"there are {len(folded)}" if len(folded) > 1 else "there are none"
+        ledger.warnings.append(f"too few patients for {options.folds} folds: {outcome}")
+    if options.folds and len(folded) > 1:
+        parts = deal(counts[folded], [1] * options.folds, options.seed)
+        folds = {index: part + 1 for index, part in zip(folded, parts, strict=True)}
+    if folds and not options.split:
+        splits = ["valid" if folds[index] == 1 else "train" for index in folded]
+    for index, group in enumerate(groups):
+        for item in group:
+            item.split, item.fold = splits[index], folds.get(index)
+    if empty := [s for s, share in zip(SPLITS, shares, strict=True) if share and s not in splits]:
+        ledger.warnings.append(
+            f"too few patients ({len(groups)}) for every split: {' and '.join(empty)} "
+            f"{'is' if len(empty) == 1 else 'are'} left empty, as a patient is never divided"
+        )
+
+
+def _groups(samples: list[Item]) -> list[list[Item]]:
+    """What must stay together: a patient's images, and with them any identical image's."""
+    parents: dict[str, str] = {}
+
+    def root(name: str) -> str:
+        while (parent := parents.setdefault(name, name)) != name:
+            parents[name] = parents[parent]
+            name = parent
+        return name
+
+    owners: dict[bytes, str] = {}
+    for item in samples:
+        own = item.patient or item.path
+        first, second = sorted((root(own), root(owners.setdefault(naming.secret(item), own))))
+        parents[second] = first
+    groups = grouped(samples, lambda item: root(item.patient or item.path))
+    return [groups[name] for name in sorted(groups)]
+
+
+def _counts(group: list[Item], classes: int) -> Doubles:
+    class_ids = np.array([label.class_id for item in group for label in item.labels], int)
+    return np.array([len(group), *np.bincount(class_ids, minlength=classes)], float)
+
+
+def _warn_of_grouping(samples: list[Item], options: Options, ledger: Ledger) -> None:
+    if options.group_by:
+        return
+    if nameless := sum(names_nobody(item.slice) for item in samples if item.series):
+        ledger.warnings.append(
+            f"{nameless} slices name no patient, so only their studies or placeholders tell "
+            "patients apart; --group-by takes the patient from the path instead"
+        )

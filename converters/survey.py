@@ -1,0 +1,82 @@
+"""The first pass over the sources: what each file is, from its header alone."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from converters.grouping import Grouping
+from converters.options import Progress
+from converters.voc import Annotation, NotAnAnnotation, read_annotation
+from darknet_py.ct.archive import Archive, examine
+from darknet_py.ct.dicom import DICOM_SUFFIXES, NotASlice, NotDicom, Slice
+from darknet_py.detect.images import IMAGE_SUFFIXES
+from darknet_py.errors import DnpyError
+from darknet_py.workers import Workers, batches
+
+Finding = list[Slice] | Annotation | DnpyError | None
+"""None stands for an ordinary image."""
+
+
+class Stray(DnpyError):
+    """A file that has nothing to do with the dataset."""
+
+
+@dataclass
+class Survey:
+    archive: Archive = field(default_factory=lambda: Archive([], [], [], []))
+    annotations: dict[str, Annotation | DnpyError] = field(default_factory=dict)
+    """XML that cannot be read is kept: its image must not pass for one with no lesion."""
+    pictures: list[str] = field(default_factory=list)
+    strays: list[DnpyError] = field(default_factory=list)
+
+
+def survey(paths: list[str], grouping: Grouping, workers: Workers, progress: Progress) -> Survey:
+    found = Survey()
+
+    def dicom() -> Iterator[list[Slice] | DnpyError]:
+        findings = (one for many in workers.map(_examine_all, batches(paths, 64)) for one in many)
+        with progress("Reading") as report:
+            for done, (path, finding) in enumerate(zip(paths, findings, strict=True), 1):
+                report(done, len(paths))
+                if finding is None:
+                    found.pictures.append(path)
+                elif isinstance(finding, Stray):
+                    found.strays.append(finding)
+                elif isinstance(finding, list):
+                    yield finding
+                elif isinstance(finding, Annotation) or _suffix(path) == ".xml":
+                    found.annotations[path] = finding
+                else:
+                    yield finding
+
+    found.archive = Archive.gather(dicom(), grouping.of_slice)
+    return found
+
+
+def _examine_all(paths: Sequence[str]) -> list[Finding]:
+    return [_examine(path) for path in paths]
+
+
+def _examine(path: str) -> Finding:
+    if os.path.basename(path).startswith("._"):
+        return Stray("is a macOS resource file", path)
+    if _suffix(path) == ".xml":
+        try:
+            # <filename> is so often stale that it is never used.
+            return read_annotation(path)._replace(filename="")
+        except NotAnAnnotation as error:
+            return Stray(error.message, path)
+        except DnpyError as error:
+            return DnpyError(*error.args)
+    finding = examine(path)
+    if not isinstance(finding, NotDicom):
+        return finding
+    if _suffix(path) in IMAGE_SUFFIXES:
+        return None
+    if _suffix(path) in DICOM_SUFFIXES:
+        return NotASlice("is not DICOM, despite its name", path)
+    return Stray("is not DICOM, an image or XML", path)
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
