@@ -32,7 +32,7 @@ FORK_RULES = (
 _FATAL_IN_HANK_AI = ("unknown-key", "duplicate-key", "unknown-activation", "junk-after-number")
 _SAFE_IN_HANK_AI = ("comment-in-value", "stray-comma")
 _MISREAD = ("comment-in-value", "unknown-value")
-_ALL_KEYS = {key for section in (Net, *LAYERS.values()) for key in section.options}
+_ALL_KEYS = set(Net.options).union(*(layer.options for layer in LAYERS.values()))
 
 
 def check_cfg(network: Network, fork: str | None) -> list[Finding]:

@@ -24,10 +24,11 @@ class UnknownSection(Rule):
 
     ```diff
     --- net.cfg
-    -[Convolutional] # stem
+    -[convolutional] # stem
+    -[Maxpool]
     +# stem
     +[convolutional]
-     filters=8
+    +[maxpool]
     ```
     """
 
@@ -62,8 +63,8 @@ class DuplicateKey(Advice):
     ```diff
     --- net.cfg
      [convolutional]
-    -filters=8
      filters=16
+    -filters=16
     ```
     """
 

@@ -1,0 +1,53 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from darknet_py.lint import lint
+from darknet_py.lint.catalogue import RULES
+from darknet_py.lint.fixes import fix_all
+from tests.dataset.mutations import mutated
+from tests.lint.project import CFG, TEXT
+
+
+def test_a_finding_shows_its_line_and_its_fix(project, dnpy):
+    Path("net.cfg").write_text(CFG.replace("filters=7", "filters=255"))
+    result = dnpy("lint", "net.cfg", status=1)
+    first, source, help, _ = result.stdout.splitlines()
+    assert first.startswith("net.cfg:14: error[head-filters] ")
+    assert (source, help) == ("    14 | filters=255", "  help: write filters=7")
+    assert result.stderr == "1 error, 0 warnings. --fix may mend head-filters.\n"
+    assert dnpy("lint", "--fix", "net.cfg").stderr.startswith("fixed net.cfg:14: head-filters\n")
+
+
+def test_json_has_the_documented_keys(project, dnpy):
+    (finding,) = json.loads(dnpy("lint", "--json", "gone.cfg", status=1).stdout)
+    assert list(finding) == ["file", "line", "code", "severity", "message", "help"]
+
+
+def test_many_findings_of_a_rule_are_cut_short_unless_asked_for(project, dnpy):
+    Path("a.txt").write_text("0 32 32 8 8\n" * 25)
+    result = dnpy("lint", "a.txt", status=1)
+    assert result.stdout.count("label-pixels") == 10
+    assert result.stderr == "25 errors, 0 warnings. --all shows 15 more label-pixels.\n"
+    assert dnpy("lint", "--all", "a.txt", status=1).stdout.count("label-pixels") == 25
+
+
+def test_control_characters_are_shown_as_text(project, dnpy):
+    Path("train.txt").write_bytes(b"a\x1b]0;title\x07\xff.png\n")
+    shown = dnpy("lint", "train.txt", status=1).stdout
+    assert "\\x1b]0;title\\x07" in shown
+    assert shown.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("name", ["net.cfg", "obj.data", "obj.names", "train.txt", "a.txt"])
+@pytest.mark.parametrize("rounds", [40, pytest.param(1000, marks=pytest.mark.slow)])
+def test_damaged_files_give_findings_and_fixing_comes_to_rest(name, rounds, project):
+    rng = random.Random(name)
+    for _ in range(rounds):
+        Path(name).write_bytes(mutated(TEXT[name].encode(), rng))
+        files, fork = ["net.cfg", "obj.data"], rng.choice([None, "pjreddie", "hank-ai"])
+        assert {finding.code for finding in lint(files, "net.weights", fork)} <= RULES.keys()
+        if fix_all(files, fork=fork):
+            assert fix_all(files, fork=fork) == []
