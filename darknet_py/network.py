@@ -2,8 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from darknet_py import shipped
 from darknet_py.cfg.document import Cfg, Section
@@ -18,6 +19,9 @@ from darknet_py.layers.convolution import Convolutional
 from darknet_py.layers.heads import Head
 from darknet_py.layers.net import Net
 from darknet_py.layers.pointwise import Cost, Empty
+
+if TYPE_CHECKING:
+    from darknet_py.cfg.blocks import Block
 
 MAX_LAYERS = 10_000
 MAX_TENSOR = 1 << 30
@@ -35,17 +39,24 @@ class Network:
     """A cfg, understood. Building one raises nothing: what is wrong with it is in `faults`.
 
     `Network.read` and `check` turn faults into errors. Shapes and costs can be trusted only if
-    the network is `complete`.
+    the network is `complete`. `layers` are plain layers, with each block expanded; `cfg` and all
+    line numbers are those of the file as it was written.
     """
 
     def __init__(self, cfg: Cfg, size: Size | None = None, diagnose: bool = True) -> None:
         self.cfg, self.layers = cfg, list[Layer]()
+        self.blocks: list[Block] = []
+        self.outputs: list[Layer] = []
+        """The last layer of each section after `[net]`: what `layers=` and `from=` count."""
         self._faults: list[Fault] = []
         self._guessed: set[Layer] = set()
         self.net, sections = self._split(cfg.sections)
         self.image = Node(ops.Input(self._input_dims(size)))
         for section in sections:
             self._add(section)
+            if len(self.layers) > MAX_LAYERS:
+                self._fail_on_length(section)
+                break
         self._check_totals()
         if diagnose and any(fault.code == "shape-mismatch" for fault in self.faults):
             self._blame_size(given=size is not None)
@@ -73,7 +84,7 @@ class Network:
     @property
     def faults(self) -> list[Fault]:
         """In the order of their lines."""
-        sections = (self.net, *self.layers)
+        sections = (self.net, *self.blocks, *self.layers)
         found = [*self._faults, *(fault for section in sections for fault in section.faults)]
         return sorted(dict.fromkeys(found), key=lambda fault: fault.line or 0)
 
@@ -166,12 +177,15 @@ class Network:
         if not layers:
             self._fail(net.line, "no-layers", "there are no layers", "add some after [net]")
         if len(layers) > MAX_LAYERS:
-            message = f"there are more than the limit of {MAX_LAYERS:,} layers"
-            self._fail(layers[MAX_LAYERS].line, "too-large", message, "check that this is a cfg")
+            self._fail_on_length(layers[MAX_LAYERS])
             return Net(net), ()
         return Net(net), layers
 
-    def _check_header(self, section: Section, meant: str | None) -> None:
+    def _fail_on_length(self, section: Section) -> None:
+        message = f"there are more than the limit of {MAX_LAYERS:,} layers"
+        self._fail(section.line, "too-large", message, "check that this is a cfg")
+
+    def _check_header(self, section: Section, meant: str | None, known: Iterable[str] = ()) -> None:
         if section.header == f"[{meant}]":
             return
         if section.header.startswith(f"[{meant}]"):
@@ -179,7 +193,7 @@ class Network:
             help = "move it to a line of its own, as a comment"
         else:
             message = f"unknown section {shorten(section.header)}"
-            help = f"write [{meant}]" if meant else f"use one of {', '.join(sorted(LAYERS))}"
+            help = f"write [{meant}]" if meant else f"use one of {', '.join(sorted(known))}"
         self._fail(section.line, "unknown-section", message, help)
 
     def _input_dims(self, size: Size | None) -> ops.Dims:
@@ -196,19 +210,44 @@ class Network:
         return 1, net.channels or 3, height or 416, width or 416
 
     def _add(self, section: Section) -> None:
-        name = section.name if section.name in LAYERS else did_you_mean(section.name[:80], LAYERS)
-        self._check_header(section, name)
-        if name:
-            layer = LAYERS[name](section, self.layers, self.image)
+        if section.name in LAYERS:
+            self._check_header(section, section.name)
+            self._append(LAYERS[section.name](section, self.layers, self.image, self.outputs))
         else:
-            layer = Empty(section._replace(entries=()), self.layers, self.image)
+            self._add_other(section)
+        self.outputs.append(self.layers[-1])
+
+    def _add_other(self, section: Section) -> None:
+        """A block, or a misspelt or unknown section."""
+        from darknet_py.cfg.blocks import BLOCKS  # Here, so that a plain cfg never loads them.
+
+        known = [*LAYERS, *BLOCKS]
+        name = section.name if section.name in BLOCKS else did_you_mean(section.name[:80], known)
+        self._check_header(section, name, known)
+        count = len(self.layers)
+        if name in LAYERS:
+            self._append(LAYERS[name](section, self.layers, self.image, self.outputs))
+        elif name:
+            self._add_block(BLOCKS[name](section))
+        if len(self.layers) == count:
+            self._append(Empty(section._replace(entries=()), self.layers, self.image), sound=False)
+
+    def _add_block(self, block: "Block") -> None:
+        self.blocks.append(block)
+        channels = (self.layers[-1].out_shape if self.layers else self.shape).c
+        for section in block.expand_for(channels, first=not self.layers):
+            layer = LAYERS[section.name](section, self.layers, self.image)
+            layer.block = block
+            self._append(layer)
+
+    def _append(self, layer: Layer, sound: bool = True) -> None:
         sources = layer.sources
         layer.x = layer.node = sources[0].node if sources else self.image
         self.layers.append(layer)
 
         # Past a fault, shapes are guesses: they let the rest be read, but prove nothing.
         guessed = not self._guessed.isdisjoint(sources)
-        if not name or any(fault.effect == "shapeless" for fault in layer.faults):
+        if not sound or any(fault.effect == "shapeless" for fault in layer.faults):
             self._guessed.add(layer)
             return
         fed_directly = layer.in_shape.c == getattr(layer.previous, "filters", None)

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from darknet_py.cfg.document import Section
 from darknet_py.cfg.options import FORKS, NEWER, PJREDDIE, Flag, Float, Int, Options
 from darknet_py.graph import ops
 from darknet_py.graph.nodes import Node
+
+if TYPE_CHECKING:
+    from darknet_py.cfg.blocks import Block
 
 
 class Shape(NamedTuple):
@@ -56,14 +59,24 @@ class Layer(Options):
     """Its result."""
     operations: float = 0
     """As Darknet counts them, which for most layers is not at all."""
+    block: "Block | None" = None
+    """The block that it is part of. If there is one, `section` is not in the file."""
 
-    def __init__(self, section: Section, earlier: Sequence["Layer"], image: Node) -> None:
+    def __init__(
+        self,
+        section: Section,
+        earlier: Sequence["Layer"],
+        image: Node,
+        numbered: Sequence["Layer"] | None = None,
+    ) -> None:
+        """`numbered` is what references count, where that is not every earlier layer."""
         super().__init__(section)
         self.index, self.image = len(earlier), image
         self.previous = earlier[-1] if earlier else None
         self.stored: list[ops.Stored] = []
         """In the order of the weights file."""
-        self._layers = earlier
+        self._layers = earlier if numbered is None else numbered
+        self._number = len(self._layers)
         for key in self.changed(self.unsupported):
             self.refuse(key, f"{key}={self.given[key].value}")
 
@@ -119,19 +132,21 @@ class Layer(Options):
         if not references:
             message = f"[{self.kind}] does not say which layers it reads"
             self.fault(key, "bad-reference", "shapeless", message, f"add a line {key}=...")
-        valid = range(-self.index, self.index)
+        number = self._number
+        place = f"layer {number}" + ", counting a block as one" * (number != self.index)
+        valid = range(-number, number)
         for reference in references:
             if reference not in valid:
                 self.fault(
                     key,
                     "bad-reference",
                     "shapeless",
-                    f"{key}={reference} is not an earlier layer; this is layer {self.index}",
-                    f"use 0 to {self.index - 1}, or count back from -1 to {-self.index}"
-                    if self.index
+                    f"{key}={reference} is not an earlier layer; this is {place}",
+                    f"use 0 to {number - 1}, or count back from -1 to {-number}"
+                    if number
                     else "put a layer ahead of this one",
                 )
-        return [self._layers[n % self.index] for n in references if n in valid]
+        return [self._layers[n % number] for n in references if n in valid]
 
     def refuse(self, key: str, what: str) -> None:
         message = f"dnpy can count {what}, but not run it"

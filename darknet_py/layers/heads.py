@@ -83,11 +83,11 @@ class Head(Layer):
 
     @cached_property
     def feeder(self) -> Layer | None:
-        """The layer whose filters set this head's channels."""
+        """The layer whose filters set this head's channels, unless a block holds it."""
         layer = self.previous
         while layer and not isinstance(layer, Convolutional | Connected):
             layer = layer.sources[0] if len(layer.sources) == 1 else None
-        return layer
+        return None if layer and layer.block else layer
 
     @cached_property
     def decoded(self) -> Decoded:
@@ -106,7 +106,9 @@ class Head(Layer):
                 "wrong",
                 f"the [{self.kind}] on line {self.section.line} gets {actual} values, "
                 f"but needs {self.formula} = {self.needed}",
-                f"write {key}={self.needed}",
+                f"write {key}={self.needed}"
+                if self.feeder
+                else f"put a linear [convolutional] with filters={self.needed} ahead of it",
             )
 
     def rows(self) -> Node:
