@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,13 +20,24 @@ Command = Callable[..., None]
 
 weights_option = click.option("-w", "--weights", type=PATH, help="The weights of a cfg.")
 names_option = click.option("--names", type=PATH, help="Class names, one per line.")
+precision_option = click.option(
+    "--precision",
+    type=click.Choice(engines.PRECISIONS),
+    default="float32",
+    show_default=True,
+    help="bf16 is faster and less exact, on the CPUs that have it.",
+)
+threads_option = click.option(
+    "--threads", type=click.IntRange(1, 1024), metavar="N", help="Cores to use.  [default: all]"
+)
 thresh_option = click.option(
     "--thresh", type=click.FloatRange(0, 1), default=0.25, show_default=True, help="Lowest score."
 )
 nms_option = click.option(
     "--nms",
     metavar="KIND",
-    help="default (or hard), greedynms, diounms, soft-linear or soft-gaussian.  [default: the cfg's]",
+    help="default (or hard), greedynms, diounms, soft-linear or soft-gaussian.  "
+    "[default: the cfg's]",
 )
 
 
@@ -35,11 +46,21 @@ class Loader:
     weights: Path | None
     names: Path | None
     engine: str
+    precision: str = "float32"
+    threads: int | None = None
 
     def __call__(self, path: Path, size: tuple[int, int] | None = None) -> "Model":
         from darknet_py.model import load
 
-        model = load(path, self.weights, self.engine, names=self.names, size=size)
+        model = load(
+            path,
+            self.weights,
+            self.engine,
+            names=self.names,
+            size=size,
+            precision=self.precision,
+            threads=self.threads,
+        )
         say_files(model)
         return model
 
@@ -66,16 +87,22 @@ def say_files(model: "Model") -> None:
 
 
 def model_options(command: Command) -> Command:
-    """Add -w, --names and --engine. The command receives one argument, `load`: a `Loader`."""
+    """Add -w, --names and the engine's options. The command receives `load`: a `Loader`."""
 
     @weights_option
     @names_option
     @click.option(
-        "--engine", type=click.Choice(engines.ENGINES), default=engines.DEFAULT, show_default=True
+        "--engine",
+        type=click.Choice(["auto", *engines.ENGINES]),
+        default=engines.DEFAULT,
+        help="What runs the network.  [default: auto, the fastest installed]",
     )
+    @precision_option
+    @threads_option
     @functools.wraps(command)
-    def wrapped(weights: Path | None, names: Path | None, engine: str, **rest: Any) -> None:
-        command(load=Loader(weights, names, engine), **rest)
+    def wrapped(**options: Any) -> None:
+        load = Loader(*(options.pop(field.name) for field in fields(Loader)))
+        command(load=load, **options)
 
     return wrapped
 

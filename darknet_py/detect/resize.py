@@ -1,11 +1,13 @@
 """From an image to the network's input as Darknet does it (image.c), and from boxes back."""
 
-from typing import Any, Literal, cast
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 
-from darknet_py.arrays import Floats, Pixels
+from darknet_py.arrays import Floats, Ints, Pixels
 from darknet_py.errors import DnpyError
 from darknet_py.layers.base import Shape
 
@@ -14,19 +16,27 @@ Fit = Literal["stretch", "letterbox", "crop"]
 
 def to_input(image: Pixels, shape: Shape, fit: Fit) -> Floats:
     """C×H×W, from 0 to 1."""
-    if shape.c not in (1, 3):
-        raise DnpyError(f"the network takes {shape.c} channels, and images have 1 or 3")
-    if shape.c == 1 and image.ndim == 3:
-        image = cast(Pixels, cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))
-    planes = image[None] if image.ndim == 2 else image.transpose(2, 0, 1)
-    w, h = inner_size((image.shape[1], image.shape[0]), shape, fit)
-    x = np.full((shape.c, shape.h, shape.w), 0.5, np.float32)
+    planes = to_planes(image, shape, fit)
+    return planes if len(planes) == shape.c else planes.repeat(shape.c, 0)
+
+
+def to_planes(image: Pixels, shape: Shape, fit: Fit) -> Floats:
+    """As `to_input`, but with one plane where all would be alike."""
+    planes = _distinct_planes(image, shape.c)
+    height, width = image.shape[:2]
+    w, h = inner_size((width, height), shape, fit)
     # A crop takes the middle of the resized image, which a letterbox puts in the middle.
     left, top = abs(w - shape.w) // 2, abs(h - shape.h) // 2
-    if fit == "crop":
-        x[:] = resize(planes, np.arange(shape.w) + left, w, np.arange(shape.h) + top, h)
-    else:
-        x[:, top : top + h, left : left + w] = resize(planes, np.arange(w), w, np.arange(h), h)
+    x = inner = np.empty((len(planes), shape.h, shape.w), np.float32)
+    if fit == "letterbox":
+        x.fill(0.5)
+        inner, left, top = x[:, top : top + h, left : left + w], 0, 0
+    across = _taps(width, w, range(left, left + inner.shape[2]), gain=1 / 255)
+    down = _taps(height, h, range(top, top + inner.shape[1]))
+    for plane, out in zip(planes, inner, strict=True):
+        # OpenCV's own resize aligns pixel centres, and its warps round positions in version 4.
+        # Rows are far quicker to gather than columns, hence the transpositions.
+        _mix_rows(cv2.transpose(_mix_rows(cv2.transpose(plane), *across)), *down, out)
     return x
 
 
@@ -50,16 +60,29 @@ def to_image_boxes(boxes: Floats, image_size: tuple[int, int], shape: Shape, fit
         return np.hstack([(boxes[:, :2] - (1 - share) / 2) / share, boxes[:, 2:] / share])
 
 
-def resize(planes: Pixels, columns: Any, w: int, rows: Any, h: int) -> Floats:
-    """Some columns and rows of the planes at w × h: bilinear, corners aligned, not smoothed."""
+def _distinct_planes(image: Pixels, channels: int) -> Sequence[Any]:
+    if channels not in (1, 3):
+        raise DnpyError(f"the network takes {channels} channels, and images have 1 or 3")
+    if image.ndim == 2:
+        return [image]
+    if channels == 1:
+        return [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)]
+    red, green, blue = planes = cv2.split(image)
+    return [red] if np.array_equal(red, green) and np.array_equal(red, blue) else planes
 
-    def along(x: Any, axis: int, wanted: Any, length: int) -> Any:
-        last = x.shape[axis] - 1
-        position = wanted * last / (length - 1) if length > 1 else wanted * 0.0
-        before = position.astype(np.intp)
-        weight = (position - before).astype(np.float32).reshape((-1,) + (1,) * (2 - axis))
-        near, far = (x.take(np.minimum(before + n, last), axis) for n in (0, 1))
-        return near * (1 - weight) + far * weight
 
-    resized: Floats = along(along(planes, 1, rows, h), 2, columns, w) / 255
-    return resized
+@lru_cache(64)
+def _taps(old: int, new: int, wanted: range, gain: float = 1) -> tuple[Ints, Floats]:
+    """For each wanted row of the new length, the two old rows that it lies between, and their
+    weights. This is bilinear, with the corners aligned and no smoothing.
+    """
+    position = np.arange(wanted.start, wanted.stop) * (old - 1) / max(new - 1, 1)
+    before = position.astype(np.int64)
+    past = position - before
+    rows = np.stack([before, np.minimum(before + 1, old - 1)], 1)
+    return rows, (np.stack([1 - past, past], 1) * gain).astype(np.float32)
+
+
+def _mix_rows(plane: Any, rows: Ints, weights: Floats, out: Floats | None = None) -> Any:
+    pairs = plane.take(rows, 0).astype(np.float32, copy=False)
+    return np.einsum("hk,hkw->hw", weights, pairs, out=out)

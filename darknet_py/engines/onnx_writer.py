@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from darknet_py import __version__
+from darknet_py.engines import runtimes
 from darknet_py.graph import ops
 from darknet_py.graph.evaluate import constant_value
 from darknet_py.graph.nodes import Graph, Node
@@ -15,63 +15,81 @@ from darknet_py.graph.nodes import Graph, Node
 OPSET = 13
 IR_VERSION = 7
 
+schema = runtimes.onnx_schema()
+FLOAT = schema.TensorProto.FLOAT
+_TYPES = {"<f4": FLOAT, "<i8": schema.TensorProto.INT64}
+
 
 def to_onnx(
     graph: Graph,
     any_batch: bool = True,
     any_size: bool = False,
     metadata: Mapping[str, str] | None = None,
-) -> ModelProto:
-    """The input is named `images`; the outputs keep the graph's names."""
+) -> Any:
+    """A `ModelProto`. The input is named `images`; the outputs keep the graph's names."""
 
-    def declare(name: str, node: Node) -> Any:
+    def declare(value: Any, node: Node) -> None:
         dims: list[int | str] = ["batch" if any_batch else 1, *node.shape[1:]]
         if any_size and len(dims) == 4:
-            prefix = "" if node is graph.input else f"{name}_"
+            prefix = "" if node is graph.input else f"{value.name}_"
             dims[2:] = f"{prefix}height", f"{prefix}width"
         elif any_size:
             dims[1] = "candidates"
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, dims)
+        value.type.tensor_type.elem_type = FLOAT
+        for dim in dims:
+            key = "dim_param" if isinstance(dim, str) else "dim_value"
+            value.type.tensor_type.shape.dim.add(**{key: dim})
 
-    model = helper.make_model(
-        helper.make_graph(
-            [],
-            "darknet",
-            [declare("images", graph.input)],
-            [declare(name, node) for name, node in graph.outputs.items()],
-        ),
+    model = schema.ModelProto(
         ir_version=IR_VERSION,
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_import=[{"domain": "", "version": OPSET}],
         producer_name="dnpy",
         producer_version=__version__,
+        metadata_props=[{"key": key, "value": text} for key, text in (metadata or {}).items()],
+        graph={"name": "darknet"},
     )
-    helper.set_model_props(model, dict(metadata or {}))
-    writer, names = _Writer(model), {graph.input: "images"}
+    declare(model.graph.input.add(name="images"), graph.input)
+    writer, names = _Writer(model.graph), {graph.input: "images"}
     for node in graph.nodes[1:]:
         names[node] = writer.write(node, *[names[source] for source in node.inputs])
     for name, node in graph.outputs.items():
-        model.graph.node.append(helper.make_node("Identity", [names[node]], [name], name))
+        model.graph.node.add(op_type="Identity", input=[names[node]], output=[name], name=name)
+        declare(model.graph.output.add(name=name), node)
     return model
 
 
-class _Writer:
-    """Appends to a model. Each method gives the name of the value that it made."""
+def _attribute(name: str, value: Any) -> dict[str, Any]:
+    match value:
+        case int():
+            return {"name": name, "type": "INT", "i": value}
+        case float():
+            return {"name": name, "type": "FLOAT", "f": value}
+        case str():
+            return {"name": name, "type": "STRING", "s": value.encode()}
+    return {"name": name, "type": "INTS", "ints": value}
 
-    def __init__(self, model: ModelProto) -> None:
-        self.graph = model.graph
+
+class _Writer:
+    """Appends to a `GraphProto`. Each method gives the name of the value that it made."""
+
+    def __init__(self, graph: Any) -> None:
+        self.graph = graph
 
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
         name = f"{kind}_{len(self.graph.node)}"
-        self.graph.node.append(helper.make_node(kind, inputs, [name], name, **attributes))
+        listed = [_attribute(*item) for item in attributes.items()]
+        self.graph.node.add(op_type=kind, input=inputs, output=[name], name=name, attribute=listed)
         return name
 
-    def tensor(self, values: Any, dtype: type = np.float32) -> str:
-        name = f"tensor_{len(self.graph.initializer)}"
-        self.graph.initializer.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+    def tensor(self, values: Any, dtype: str = "<f4") -> str:
+        name, array = f"tensor_{len(self.graph.initializer)}", np.asarray(values, dtype)
+        self.graph.initializer.add(
+            name=name, data_type=_TYPES[dtype], dims=array.shape, raw_data=array.tobytes()
+        )
         return name
 
     def ints(self, *values: int) -> str:
-        return self.tensor(values, np.int64)
+        return self.tensor(values, "<i8")
 
     def write(self, node: Node, x: str = "", *rest: str) -> str:
         match op := node.op:
@@ -99,7 +117,7 @@ class _Writer:
             case ops.Unary(function) | ops.Binary(function):
                 return self.op(function.capitalize(), x, *rest)
             case ops.Leaky(slope):
-                return self.op("LeakyRelu", x, alpha=slope) if slope else self.op("Relu", x)
+                return self.op("LeakyRelu", x, alpha=float(slope)) if slope else self.op("Relu", x)
             case ops.Clip(low, high):
                 most = float(np.finfo(np.float32).max)
                 return self.op(
@@ -136,10 +154,10 @@ class _Writer:
 
         def sides(x: str) -> str:
             size = self.op("Gather", self.op("Shape", x), self.ints(3, 2))
-            return self.op("Cast", size, to=TensorProto.FLOAT)
+            return self.op("Cast", size, to=FLOAT)
 
         def count(axis: int, *dims: int) -> str:
-            stop = self.op("Gather", cells, self.tensor(axis, np.int64))
+            stop = self.op("Gather", cells, self.tensor(axis, "<i8"))
             numbers = self.op("Range", self.tensor(0), stop, self.tensor(1))
             return self.op("Reshape", numbers, self.ints(*dims))
 

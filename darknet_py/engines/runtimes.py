@@ -1,10 +1,26 @@
-"""The only place that imports ONNX Runtime or OpenVINO, as both report usage over the network."""
+"""Imports that need care.
+
+This is the only place that imports ONNX Runtime or OpenVINO, as both report usage over the network.
+"""
 
 import os
 import sys
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 from darknet_py.extras import require
+
+
+@cache
+def onnx_schema() -> Any:
+    """ONNX's protobuf classes. The package around them takes twenty times as long to import."""
+    package: Any = find_spec("onnx")
+    spec: Any = PathFinder.find_spec("onnx.onnx_ml_pb2", package.submodule_search_locations)
+    schema = module_from_spec(spec)
+    spec.loader.exec_module(schema)
+    return schema
 
 
 def onnxruntime() -> Any:

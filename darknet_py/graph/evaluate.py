@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from darknet_py.arrays import Floats
 from darknet_py.graph import ops
-from darknet_py.graph.nodes import Node
+from darknet_py.graph.nodes import Graph, Node
 
 
 def _sigmoid(x: Floats) -> Any:
@@ -41,8 +41,27 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def evaluate(graph: Graph, x: Floats) -> list[Floats]:
+    """The outputs of a graph with no `Stored` op. Each value is freed after its last use."""
+    values, uses = {graph.input: x}, dict(graph.uses)
+    # exp() overflows on the way to a sigmoid of 0, and in the boxes of untrained weights.
+    with np.errstate(all="ignore"):
+        for node in graph.nodes[1:]:
+            values[node] = compute(node.op, *[values[source] for source in node.inputs])
+            for source in node.inputs:
+                uses[source] -= 1
+                if not uses[source]:
+                    del values[source]
+    return [values[node] for node in graph.outputs.values()]
+
+
 def constant_value(node: Node) -> Floats:
     return compute(node.op)
+
+
+def compute_priors(node: Node) -> Floats:
+    """The value of a `Priors` node at the graph's own size."""
+    return compute(node.op, *(np.broadcast_to(np.float32(0), x.shape) for x in node.inputs))
 
 
 def compute(op: ops.Op, *inputs: Floats) -> Floats:

@@ -30,6 +30,10 @@ def test_all_recordings_are_here():
 @pytest.mark.parametrize("engine", ENGINES)
 def test_engine_matches_darknet(cfg, engine):
     x, outputs, rows = recording(cfg)
+    if (engine, cfg.stem) == ("ncnn", "local"):
+        with pytest.raises(dn.DnpyError, match="ncnn cannot run this network's MatMul"):
+            load(cfg, engine)
+        return
     model = load(cfg, engine)
     batch = np.concatenate([x[..., ::-1], x])
     assert_outputs([output[1] for output in model.forward(batch)], outputs)
