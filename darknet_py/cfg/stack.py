@@ -85,6 +85,8 @@ class Stack:
         self, *sources: Handle, groups: int | None = None, group_id: int | None = None
     ) -> Handle:
         """The sources' channels side by side, or those of one group from each."""
+        if not all(isinstance(source, Handle) for source in sources):
+            raise DnpyError("name each layer by its handle, which the call that adds it returns")
         return self._add("route", {"layers": sources, "groups": groups, "group_id": group_id})
 
     def shortcut(self, x: Handle, other: Handle, activation: str = "linear") -> Handle:
