@@ -16,13 +16,17 @@ from tests.metrics.scenes import as_coco, pycocotools_figures, random_scenes
 THRESHOLD = 0.001
 
 
+def pycocotools(samples, detections, classes):
+    """Seconds and figures. It is spared loading, and the three box sizes that we leave out."""
+    loaded, figures = as_coco(samples, detections, classes), {}
+    work = {"pycocotools": lambda: figures.update(pycocotools_figures(*loaded))}
+    return race(work, rounds=1, warm_up=False), figures
+
+
 def scoring(classes):
-    """pycocotools is spared its loading, and the three box sizes that we do not score."""
     samples, detections = random_scenes(0, 5000, classes, truths=7, boxes=100)
-    loaded, names, results = as_coco(samples, detections, classes), [""] * classes, []
-    seconds = race({"pycocotools": lambda: results.append(pycocotools_figures(*loaded))}, 1, False)
-    del loaded  # Its million objects would slow our garbage collection.
-    ours = partial(Evaluation, samples, detections, names)
+    seconds, expected = pycocotools(samples, detections, classes)
+    ours = partial(Evaluation, samples, detections, [""] * classes)
     seconds |= race(
         {
             "dnpy, COCO's AP": lambda: ours().coco_figures(),
@@ -32,8 +36,10 @@ def scoring(classes):
         rounds=3,
         warm_up=False,
     )
-    report(f"Scoring 5,000 images with 100 boxes each, of {classes} classes", seconds, "pycocotools")
-    gap = max(abs(value - results[0][key]) for key, value in ours().coco_figures().items())
+    report(
+        f"Scoring 5,000 images with 100 boxes each, of {classes} classes", seconds, "pycocotools"
+    )
+    gap = max(abs(value - expected[key]) for key, value in ours().coco_figures().items())
     print(f"\nThe COCO figures differ by at most {gap:.1e}.")
 
 

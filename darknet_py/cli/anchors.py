@@ -91,6 +91,8 @@ def _show(fit: "AnchorFit", as_json: bool) -> None:
         for head, *counts in zip(fit.heads, old.targets, new.targets, strict=True):
             grid = "{}x{}".format(*head.in_shape[:2])
             rows.append((f"targets of layer {head.index} ({grid} cells)", *map(str, counts)))
+        if old.untrained or new.untrained:
+            rows.append(("targets of no head", str(old.untrained), str(new.untrained)))
         title = "{:,} boxes at {}x{}".format(len(fit.sizes), *fit.network.shape[:2])
         output.show(f"{tables.render((title, 'old', 'new'), rows)}\n\nanchors = {fit.values}")
     if not fit.better:

@@ -57,7 +57,7 @@ def _sizes(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @filter_options
 @click.option("--folds", is_flag=True, help="Score every fold; implied by {fold} in a path.")
 @click.option("--miss-floor", default=0.001, help="The ε of the miss rate per image.")
-@click.option("--resamples", type=click.IntRange(0, 100_000), default=1000, help="For intervals.")
+@click.option("--resamples", type=click.IntRange(0, 10_000), default=1000, help="For intervals.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option("--format", "style", type=click.Choice(tables.FORMATS), default="text")
 @click.option("-o", "--output", "folder", type=PATH, help="A folder for the page and its charts.")

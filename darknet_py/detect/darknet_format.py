@@ -82,7 +82,7 @@ def _json_objects(found: Detections, quoted_names: Sequence[str]) -> Iterator[st
 def read_json(path: StrPath, names: Sequence[str]) -> list[Frame]:
     """The frames of a saved file, with boxes in fractions of the image.
 
-    A class that the file names differently from `names` is an error: the ids would not agree.
+    A class that has another id in the file than in `names` is an error.
     """
     try:
         document = json.loads(read_text(path, MAX_JSON_BYTES), object_hook=_compact)
@@ -123,7 +123,7 @@ def _read_objects(objects: list[Any], names: Sequence[str]) -> Detections:
     for class_id, name in {row[6:] for row in objects}:
         if type(class_id) is not int or not 0 <= class_id < len(names):
             raise ValueError(f"class_id {class_id!r} is not one of the {len(names)} classes")
-        if name is not None and str(name).strip() not in (names[class_id], str(class_id)):
+        if name in names and name not in (names[class_id], str(class_id)):
             raise ValueError(f"class {class_id} is named {name!r}, not {names[class_id]!r}")
     table = np.array([row[:7] for row in objects], np.float64).reshape(-1, 7)
     if not (np.abs(table) < 1e38).all():

@@ -29,15 +29,18 @@ def draw(
     names: Sequence[str],
     scores: bool = True,
     colour: Colour | None = None,
+    zoom: float = 1,
 ) -> Pixels:
     """An RGB copy of the image with each box, its class and its score. The best lie on top.
 
     Boxes are scaled from `detections.image_size`, so the image may be a smaller or larger copy.
-    Each class has its own colour, unless one is given for all.
+    Each class has its own colour, unless one is given for all. `zoom` enlarges the lines and the
+    text, for a picture that will be shown smaller.
     """
     canvas = np.dstack([image] * 3) if image.ndim == 2 else image.copy()
     height, width = canvas.shape[:2]
-    line = max(1, round(max(width, height) / 400))
+    side = max(width, height) * zoom
+    line, size = max(1, round(side / 400)), max(11, round(side / 55))
     shown = detections.best_first()[::-1]
     scale = np.tile(np.divide((width, height), shown.image_size), 2)
     boxes = np.clip(shown.xyxy * scale, 0, (width - 1, height - 1) * 2).round().astype(int).tolist()
@@ -46,7 +49,7 @@ def draw(
         cv2.rectangle(canvas, box[:2], box[2:], colour or class_colour(class_id), line)
     for box, class_id, score in zip(boxes, class_ids, shown.score.tolist(), strict=True):
         text = _legible(names[class_id], class_id) + (f" {score:.0%}" if scores else "")
-        _label(canvas, text, box[0], box[1], colour or class_colour(class_id))
+        _label(canvas, text, size, box[0], box[1], colour or class_colour(class_id))
     return canvas
 
 
@@ -66,9 +69,8 @@ def _has_glyph(char: str) -> bool:
     return not np.array_equal(drawn, mark)
 
 
-def _label(canvas: Pixels, text: str, left: int, top: int, colour: Colour) -> None:
+def _label(canvas: Pixels, text: str, size: int, left: int, top: int, colour: Colour) -> None:
     """Black text on a tab above the corner (left, top), moved as needed to stay in the picture."""
-    size = max(11, round(max(canvas.shape[:2]) / 55))
     pad = size // 4
     width, height = _text_width(text, size) + 2 * pad, size + 2 * pad
     left, top = max(0, min(left, canvas.shape[1] - width)), max(0, top - height)

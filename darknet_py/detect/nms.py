@@ -1,7 +1,8 @@
 """Non-maximum suppression: Darknet's three kinds, and the two of soft-NMS.
 
 Within each class, the best box left weakens the others by how much it overlaps them. `_by_rounds`
-does just that, and defines every kind. `_by_graph` gives the same result faster for hard kinds.
+does just that, and defines every kind. For the hard kinds, `_by_table` and `_by_graph` give the
+same result faster: the first on few candidates, the second on many.
 """
 
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ ALIASES = {"hard": "default", "cornersnms": "default"}
 GREEDY_BETA = 0.6
 """Darknet's greedynms ignores beta_nms (box.c, box_diou)."""
 
+_FEW_ROWS = 160
+# Bounds on the graph's memory and time: overlapping pairs, boxes × classes, and length of a chain.
 _MAX_EDGES = 1 << 20
 _MAX_CELLS = 1 << 24
 _MAX_PASSES = 256
@@ -59,7 +62,8 @@ class Nms:
         if len(found) < 2:
             return found
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            score = None if self.soft else _by_graph(self, found)
+            shortcut = _by_table if len(found) <= _FEW_ROWS else _by_graph
+            score = None if self.soft else shortcut(self, found)
             if score is None:
                 score = _by_rounds(self, found, floor)
         rows = np.flatnonzero(score > 0)
@@ -110,16 +114,33 @@ def _by_rounds(nms: Nms, found: Detections, floor: float) -> Floats:
     return final
 
 
+def _by_table(nms: Nms, found: Detections) -> Floats:
+    """As `_by_rounds`, but comparing every two rows of a class at once."""
+    order = ranking(found.score)
+    class_id = found.class_id[order]
+    a, b = np.divmod(np.flatnonzero(class_id[:, None] == class_id), len(found))
+    better, worse = order[a[a < b]], order[b[a < b]]
+    boxes = found.xyxy.take(better, axis=0), found.xyxy.take(worse, axis=0)
+    close = nms.suppresses(*boxes, found.image_size)
+    final = found.score.tolist()
+    for winner, loser in zip(better[close].tolist(), worse[close].tolist(), strict=True):
+        if final[winner]:
+            final[loser] = 0
+    return np.array(final, np.float32)
+
+
 def _by_graph(nms: Nms, found: Detections) -> Floats | None:
     """As `_by_rounds`, but comparing each two boxes once for all their classes.
 
-    None where the graph would be too large or too deep. It is large when most boxes overlap, which
-    leaves few survivors, and so few rounds.
+    None where rounds are the cheaper. That is so if most boxes overlap, which makes the graph large
+    but leaves few survivors, and if very many boxes have few classes in common.
     """
     box, boxes = _distinct_boxes(found)
     column = found.class_id - found.class_id.min()
     width = _padded_width(int(column.max()) + 1)
     if len(boxes) * width > _MAX_CELLS:
+        return None
+    if len(boxes) ** 2 > _MAX_CELLS + 16 * (np.bincount(column) ** 2).sum():
         return None
     cell = box * width + column
     scores = np.zeros((len(boxes), width), np.float32)
@@ -134,6 +155,7 @@ def _by_graph(nms: Nms, found: Detections) -> Floats | None:
         count += len(a)
         if count > _MAX_EDGES or count * width > 8 * _MAX_CELLS:
             return None
+        # An edge is (winner, loser, the classes in which it wins). A tie goes to the earlier row.
         earlier, later = np.minimum(a, b), np.maximum(a, b)
         wins = _bits(scores.take(earlier, axis=0) >= scores.take(later, axis=0))
         edges += [(earlier, later, shared & wins), (later, earlier, shared & ~wins)]
@@ -144,6 +166,7 @@ def _by_graph(nms: Nms, found: Detections) -> Floats | None:
 
 def _distinct_boxes(found: Detections) -> tuple[Ints, Floats]:
     """Each row's box number, and the boxes. A network gives a box's classes one after another."""
+    # A row's four flags are read as one word, which is much faster than all(axis=1).
     same = (found.xyxy[1:] == found.xyxy[:-1]).ravel().view(np.uint32) == 0x01010101
     first = np.concatenate([[True], ~(same & (found.class_id[1:] > found.class_id[:-1]))])
     return first.cumsum() - 1, found.xyxy.compress(first, axis=0)
@@ -187,10 +210,11 @@ def _settle(
     winner, loser, classes = winner[order], loser[order], classes.take(order, axis=0)
     starts = run_starts(loser)
     rivals, kept = loser[starts], present.copy()
+    standing = contested = present[rivals]
     for _ in range(_MAX_PASSES):
         beaten = np.bitwise_or.reduceat(kept.take(winner, axis=0) & classes, starts)
-        standing = present[rivals] & ~beaten
-        if np.array_equal(standing, kept[rivals]):
+        before, standing = standing, contested & ~beaten
+        if np.array_equal(standing, before):
             return kept
         kept[rivals] = standing
     return None

@@ -65,7 +65,7 @@ def precision_recall(evaluation: Evaluation) -> bytes:
         for class_id, colour in _colours(evaluation).items():
             curve = evaluation.curves[class_id]
             recall, precision = curve.precision_recall()
-            xs, ys = [0, *recall, recall.max(initial=0)], [precision.max(initial=0), *precision, 0]
+            xs, ys = [0, *recall], [precision.max(initial=0), *precision]
             (line,) = axes.step(xs, ys, where="pre", color=colour, linewidth=1.4)
             axes.plot(*[curve.break_even()] * 2, "o", color=colour, markersize=4)
             name = label(evaluation.names[class_id])

@@ -58,6 +58,8 @@ def write_report(
         false_boxes=list(_false_boxes(evaluation)),
         colours={"truth": _TRUTH, "hit": _HIT, "false box": _FALSE, "missed truth": _MISSED},
     )
+    # Written even with one row, so that the table of an earlier run cannot stay behind.
+    texts["comparison"] = summary.comparison_table(figures)
     documents = {
         **{f"{name}.csv": tables.render(t.header, t.rows, "csv") for name, t in texts.items()},
         "eval.json": json.dumps(figures, indent=1, allow_nan=False),
@@ -113,6 +115,8 @@ def _example(
     for xyxy, class_id, rows, tint in layers:
         near = Detections(xyxy[rows], np.ones(rows.sum()), class_id[rows])
         near = near[intersection(xyxy[rows], box) > 0]
-        picture = draw(picture, near, evaluation.names, scores=False, colour=tint)
-    picture = draw(picture, Detections([box], [1], [0]), [name], scores=False, colour=colour)
+        picture = draw(picture, near, evaluation.names, scores=False, colour=tint, zoom=1.3)
+    picture = draw(
+        picture, Detections([box], [1], [0]), [name], scores=False, colour=colour, zoom=1.7
+    )
     return Example(encode_image(picture, ".jpg"), name, remark, path.name)

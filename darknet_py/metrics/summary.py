@@ -31,7 +31,7 @@ class Table(NamedTuple):
 def all_tables(figures: Figures) -> dict[str, Table]:
     tables = {"boxes": _boxes(figures), "images": _images(figures), "summary": _summary(figures)}
     if len(figures["comparison"]) > 1 or figures["folds"]:
-        tables["comparison"] = _comparison(figures)
+        tables["comparison"] = comparison_table(figures)
     return tables
 
 
@@ -132,7 +132,7 @@ def _summary(figures: Figures) -> Table:
     return Table(describe(figures), ["figure", "value", "detail"], rows)
 
 
-def _comparison(figures: Figures) -> Table:
+def comparison_table(figures: Figures) -> Table:
     classes = figures["classes"] if 1 < len(figures["classes"]) <= MAX_CLASS_COLUMNS else []
     columns = {f"ap/{index}": f"AP {row['name']}" for index, row in enumerate(classes)}
     columns |= {key: name for key, name in _HEADLINE_COLUMNS.items() if key in headline(figures)}

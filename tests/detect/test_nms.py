@@ -48,7 +48,9 @@ def plain_nms(nms, found, floor):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("seed", range(6))
-def test_agrees_with_the_definition(kind, seed):
+@pytest.mark.parametrize("few", [0, 1000])
+def test_agrees_with_the_definition(monkeypatch, kind, seed, few):
+    monkeypatch.setattr("darknet_py.detect.nms._FEW_ROWS", few)
     nms = Nms(kind, threshold=(0.45, 0.1, 0.7)[seed % 3], beta=1.1)
     found = candidates(seed, classes=(1, 3, 9)[seed // 2], ties=seed % 2 and not nms.soft)
     rows, scores = plain_nms(nms, found, 0.2)

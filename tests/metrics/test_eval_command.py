@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from lxml import etree
 
-from darknet_py.dataset import ImageInfo, Label, Manifest, write_dataset, write_labels
+from darknet_py.dataset import ImageInfo, Label, Manifest, read_list, write_dataset, write_labels
 from darknet_py.detect.darknet_format import json_chunks
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.images import write_image
-from darknet_py.model import Model
+from darknet_py.model import Model, load
 from tests.browser import open_page  # noqa: F401
 
 ODD = '<b>&"x'
@@ -90,13 +90,16 @@ def test_map_is_darknets_on_voc(dnpy, shared):
     direct = json.loads(dnpy("eval", data, *model, "--json").stdout)
     assert direct["map"] == pytest.approx(expected["points=0"]["map"], abs=0.003)
 
-    found = dnpy("detect", *model, data.with_name("valid.txt"), "--thresh", 0.005, "--json")
-    Path("voc.json").write_text(found.stdout)
+    images = read_list(data.with_name("valid.txt"))
+    network = load(f"{stem}.cfg", f"{stem}.weights")
+    frames = zip(map(str, images), network.stream(images, thresh=0.005), strict=True)
+    Path("voc.json").write_text("".join(json_chunks(frames, network.names)))
     for points in (0, 11, 101):
         result = dnpy("eval", data, "--detections", "voc.json", "--points", points, "--json")
         figures, darknet = json.loads(result.stdout), expected[f"points={points}"]
         assert figures["map"] == pytest.approx(darknet["map"], abs=0.003)
-        assert [row["name"] for row in figures["classes"]] == list(darknet["ap"])
+        aps = {row["name"]: row["ap"] for row in figures["classes"]}
+        assert aps == pytest.approx(darknet["ap"], abs=0.02)
 
 
 def test_saved_detections(saved):
