@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from darknet_py import weights
+    from darknet_py import dnn, weights
+    from darknet_py.cfg.builder import Builder
     from darknet_py.cfg.document import Cfg
     from darknet_py.detect.detections import Detections
     from darknet_py.detect.nms import Nms
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Builder",
     "Cfg",
     "Detections",
     "DnpyError",
@@ -27,11 +29,13 @@ __all__ = [
     "Network",
     "Nms",
     "Rules",
+    "dnn",
     "load",
     "weights",
 ]
 
 _HOMES = {
+    "Builder": "cfg.builder",
     "Cfg": "cfg.document",
     "Detections": "detect.detections",
     "DnpyError": "errors",

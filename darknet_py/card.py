@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, cast, get_args
@@ -109,6 +110,7 @@ def _find_names(owners: list[Path], count: int) -> Path | None:
         return path
     for owner in owners:
         paths = list(owner.parent.glob("*.names")) if owner.is_file() else []
-        if len(paths) == 1 and len(read_names(paths[0])) == count:
-            return paths[0]
+        with suppress(DnpyError):  # It may belong to something else entirely.
+            if len(paths) == 1 and len(read_names(paths[0])) == count:
+                return paths[0]
     return None

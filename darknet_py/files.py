@@ -45,17 +45,14 @@ def read_text(path: StrPath, limit: int = 16 * MIB) -> str:
 def list_files(paths: Iterable[StrPath], skip: Iterable[StrPath] = ()) -> Iterator[str]:
     """The files in and under `paths`, sorted. No folder is entered twice, or if in `skip`."""
     seen = {os.path.realpath(path) for path in skip}
-
-    def fail(error: OSError) -> None:
-        raise DnpyError(f"cannot be listed: {error.strerror}", error.filename)
-
+    locked: list[OSError] = []
     for top in (os.fspath(path) for path in paths):
         if not os.path.exists(top):
             raise DnpyError("no such file or folder", top)
         if os.path.isfile(top):
             yield top
             continue
-        for folder, folders, names in os.walk(top, onerror=fail, followlinks=True):
+        for folder, folders, names in os.walk(top, onerror=locked.append, followlinks=True):
             if (real := os.path.realpath(folder)) in seen:
                 folders.clear()
                 continue
@@ -65,6 +62,8 @@ def list_files(paths: Iterable[StrPath], skip: Iterable[StrPath] = ()) -> Iterat
                 # A pipe would block its reader. A dead link is listed, to be reported.
                 if os.path.isfile(path) or not os.path.exists(path):
                     yield path
+    # Whoever tries to read these reports the cause, without giving up on the rest.
+    yield from (error.filename for error in locked)
 
 
 @contextmanager

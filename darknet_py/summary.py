@@ -56,7 +56,7 @@ def comparison(networks: Sequence[Network], format: str = "text") -> str:
     if len(set(names)) < len(names):
         names = [network.cfg.source for network in networks]
     count = "d" if format == "csv" else ",d"
-    measures = {
+    measures: dict[str, tuple[str, Sequence[float]]] = {
         "Layers": (count, [len(network.layers) for network in networks]),
         "Convolution BFLOPs": (".3f", [network.conv_bflops for network in networks]),
         "Total BFLOPs": (".3f", [network.total_bflops for network in networks]),
@@ -106,7 +106,9 @@ def receptive_fields(network: Network) -> list[tuple[float, float]]:
         paths = [(fields[s.index], network.strides[s.index]) for s in layer.sources]
         growth = layer.window()[0] - 1
         across, down = (
-            max(field[axis] + growth * stride[axis] for field, stride in paths or [((1, 1), (1, 1))])
+            max(
+                field[axis] + growth * stride[axis] for field, stride in paths or [((1, 1), (1, 1))]
+            )
             for axis in (0, 1)
         )
         fields.append((across, down))

@@ -1,11 +1,12 @@
 """The `.weights` codec. A file is a header, then the network's stored tensors as bare float32."""
 
+import io
 import math
 import os
 import struct
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -68,7 +69,11 @@ def _error(code: str, path: StrPath, message: str, help: str) -> WeightsError:
 
 def read_header(path: StrPath) -> Header:
     with _open(path) as file:
-        start = file.read(64)
+        return _header(file, path)
+
+
+def _header(file: io.BufferedIOBase, path: StrPath) -> Header:
+    start = file.read(64)
     for magic, (what, help) in _IMPOSTORS.items():
         if start.lstrip(b"\xef\xbb\xbf \r\n").startswith(magic) and start[1:4] != b"\0\0\0":
             raise _error("weights-format", path, f"is {what}, not Darknet weights", help)
@@ -85,13 +90,24 @@ def read(path: StrPath, network: Network, partial: bool = False, check: bool = T
     With `partial` it may end after any layer, and gives the tensors up to there. Without `check`,
     numbers that cannot be run, such as NaN, are let through.
     """
-    header = read_header(path)
-    count = _floats_to_read(path, header, network, partial)
     with _open(path) as file:
-        values = np.fromfile(file, "<f4", count, offset=header.size).astype(np.float32, copy=False)
+        return _read(file, path, network, partial, check)
+
+
+def from_bytes(data: bytes, network: Network) -> Tensors:
+    return _read(io.BytesIO(data), "<weights>", network, partial=False, check=True)
+
+
+def _read(
+    file: io.BufferedIOBase, path: StrPath, network: Network, partial: bool, check: bool
+) -> Tensors:
+    header = _header(file, path)
+    values = np.empty(_floats(path, file.seek(0, os.SEEK_END), header, network, partial), "<f4")
+    file.seek(header.size)
+    file.readinto(values.data)
     tensors, start = {}, 0
     for stored in network.stored:
-        if start == count:
+        if start == len(values):
             break
         flat = values[start : start + math.prod(stored.dims)]
         start += flat.size
@@ -163,7 +179,7 @@ def _lower_objectness(head: Head, tensors: Tensors) -> None:
         bias.reshape(head.slots, -1)[:, head.fields - 1] = OBJECTNESS_BIAS
 
 
-def _open(path: StrPath) -> BinaryIO:
+def _open(path: StrPath) -> io.BufferedIOBase:
     try:
         return open(path, "rb")
     except OSError as error:
@@ -174,8 +190,9 @@ def _is_transposed(stored: Stored, header: Header) -> bool:
     return stored.transposed == "always" or (stored.transposed == "by-header" and header.transposed)
 
 
-def _floats_to_read(path: StrPath, header: Header, network: Network, partial: bool) -> int:
-    actual, expected = os.path.getsize(path), header.size + 4 * network.params
+def _floats(path: StrPath, actual: int, header: Header, network: Network, partial: bool) -> int:
+    """How many floats a file of `actual` bytes holds for the network, or why it does not fit."""
+    expected = header.size + 4 * network.params
     ends = list(accumulate((4 * layer.params for layer in network.layers), initial=header.size))
     if actual == expected or (partial and actual in ends[1:] and actual > header.size):
         return (actual - header.size) // 4

@@ -4,6 +4,7 @@ A subcommand is the function `command` of the module with its name. Modules impo
 inside their functions, so that `--help` and the cfg commands start at once.
 """
 
+import os
 import warnings
 from importlib import import_module
 
@@ -32,6 +33,8 @@ COMMANDS = {
     "demo": "Run the whole job on a built-in phantom.",
 }
 
+MAX_IMAGE_PIXELS = 1 << 28
+
 
 class Dnpy(click.Group):
     """Loads commands on demand, and turns bad input into a message and exit status 1."""
@@ -50,6 +53,10 @@ class Dnpy(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> object:
+        # OpenCV reads these as it loads. They are not set on import, which would change the
+        # OpenCV of a program that uses the library.
+        os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_IMAGE_PIXELS))
+        os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("default", DnpyWarning)
@@ -61,6 +68,8 @@ class Dnpy(click.Group):
             raise  # As in `dnpy flops ... | head`, which click ends quietly.
         except OSError as error:
             output.error(DnpyError(error.strerror or str(error), error.filename))
+        except MemoryError:
+            output.error("out of memory: use a smaller input size, batch or network")
         except ImportError as error:
             if "libGL" not in str(error) and "libglib" not in str(error):
                 raise
@@ -68,7 +77,7 @@ class Dnpy(click.Group):
                 "OpenCV needs libGL here: run `apt install libgl1 libglib2.0-0`, or "
                 "`pip uninstall opencv-python && pip install opencv-python-headless`"
             )
-        ctx.exit(1)
+        raise click.exceptions.Exit(1)
 
 
 @click.group(cls=Dnpy, name="dnpy", context_settings={"help_option_names": ["-h", "--help"]})

@@ -11,7 +11,9 @@ from darknet_py.network import Network
 @size_option
 @click.option("--format", type=click.Choice(tables.FORMATS), default="text", show_default=True)
 @json_option
-def command(cfgs: tuple[str, ...], size: tuple[int, int] | None, format: str, as_json: bool) -> None:
+def command(
+    cfgs: tuple[str, ...], size: tuple[int, int] | None, format: str, as_json: bool
+) -> None:
     """Count the layers, BFLOPs, parameters and bytes of CFG, or compare several.
 
     CFG is a file, or the name of a shipped one such as yolov3-tiny-fire.

@@ -9,21 +9,15 @@ PATH = click.Path(path_type=Path)
 """Not checked by click: a missing file is bad input (status 1), not wrong usage (2)."""
 
 
-class Size(click.ParamType):
+def size(text: str) -> tuple[int, int]:
     """`416` or `640x480`, as (width, height)."""
-
-    name = "size"
-
-    def convert(
-        self, value: str, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[int, int]:
-        match = re.fullmatch(r"\s*([1-9]\d{0,8})\s*(?:[xX×]\s*([1-9]\d{0,8})\s*)?", value)
-        if not match:
-            self.fail(f"{value!r} is not a size such as 416 or 640x480", param, ctx)
-        return int(match[1]), int(match[2] or match[1])
+    match = re.fullmatch(r"\s*([1-9]\d{0,8})\s*(?:[xX×]\s*([1-9]\d{0,8})\s*)?", text)
+    if not match:
+        raise click.BadParameter(f"{text!r} is not a size such as 416 or 640x480")
+    return int(match[1]), int(match[2] or match[1])
 
 
-SIZE = Size()
+SIZE = click.types.FuncParamType(size)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 size_option = click.option(

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from darknet_py.arrays import Pixels
+from darknet_py.detect.png import encode_png
 from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath, read_bytes, write_bytes
 
@@ -41,6 +42,8 @@ def read_image(path: StrPath, upright: bool = True) -> Pixels:
 
 def encode_image(image: Pixels, suffix: str) -> bytes:
     """The content of a file such as `.png` or `.jpg`."""
+    if suffix.lower() == ".png":
+        return encode_png(image)
     ordered = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
     return cv2.imencode(suffix, ordered)[1].tobytes()
 
