@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -103,10 +103,10 @@ def _rendered(finding: Finding) -> str:
 
 @lru_cache(maxsize=2)
 def _lines(file: str) -> list[str]:
-    try:
-        return io.StringIO(read_text(file, 256 * MIB), newline="").readlines()
-    except DnpyError:
-        return []
+    with suppress(DnpyError):
+        if Path(file).is_file():  # A pipe cannot be read twice.
+            return io.StringIO(read_text(file, 256 * MIB), newline="").readlines()
+    return []
 
 
 def _printable(text: str) -> str:
@@ -128,14 +128,14 @@ def _note_fixed(fixed: list[Finding], show_all: bool) -> None:
 def _summary(tally: "Tally", show_all: bool, fixed: bool) -> str:
     if not tally.counts:
         return "No faults found."
-    from darknet_py.lint.catalogue import RULES
+    from darknet_py.lint.catalogue import rule_for
 
     errors, warnings = (_counted(tally.total(kind), kind) for kind in ("error", "warning"))
     parts = [f"{errors}, {warnings}."]
     if not show_all and (hidden := tally.hidden()):
         more = ", ".join(f"{count:,} more {code}" for code, count in hidden.items())
         parts.append(f"--all shows {more}.")
-    if not fixed and (codes := {code for _, code in tally.counts if RULES[code].has_fix()}):
+    if not fixed and (codes := {code for _, code in tally.counts if rule_for(code).has_fix()}):
         parts.append(f"--fix may mend {', '.join(sorted(codes))}.")
     return " ".join(parts)
 

@@ -21,8 +21,7 @@ class Listed(NamedTuple):
 
 
 def listed_images(path: StrPath, folders: Sequence[str], report: Report) -> Iterator[Listed]:
-    """Relative paths are tried against `folders`, and last against the list's own folder."""
-    folders = list(dict.fromkeys((*folders, os.path.dirname(path))))
+    """Relative paths are tried against `folders` in turn."""
     for number, line in numbered_lines(path):
         if not (written := line.strip()):
             continue

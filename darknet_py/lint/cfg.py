@@ -22,6 +22,7 @@ RULES = (
     settings.DetectorAngle,
 )
 FORK_RULES = (
+    forks.ForkBlocks,
     forks.ForkLayer,
     forks.ForkKey,
     forks.ForkActivation,
@@ -38,7 +39,7 @@ _ALL_KEYS = set(Net.options).union(*(layer.options for layer in LAYERS.values())
 def check_cfg(network: Network, fork: str | None) -> list[Finding]:
     """In the order of their lines."""
     found = [
-        *check_text(network.cfg.source, fork),
+        *check_text(network.cfg.source, fork, bytes(network.cfg)),
         *(
             _judged(fault, network, fork)
             for fault in network.faults

@@ -25,7 +25,7 @@ def check_data_files(
             check_names_text(file, context)
     for file in files.get("data", ()):
         with context.reading(file):
-            names[file], train = check_dataset(file, context)
+            names[file], train = check_dataset(file, context, with_sizes=bool(networks))
             for network in networks:
                 context.report_all(check_with_boxes(network, train, context.fork))
     for network in networks:

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Sequence
 
 from darknet_py.errors import Finding
 from darknet_py.files import MIB, StrPath, read_bytes, staged
-from darknet_py.lint.catalogue import RULES
-from darknet_py.lint.rule import Rule
+from darknet_py.lint.catalogue import rule_for
+from darknet_py.lint.rule import Lines, Rule
 from darknet_py.lint.runner import lint
 
 MAX_BYTES = 256 * MIB
-MAX_ROUNDS = 5
+MAX_ROUNDS = 10
+
+ByRule = dict[type[Rule], list[Finding]]
 
 
 def fix_all(
@@ -30,34 +32,35 @@ def fix_all(
 def fix(findings: Iterable[Finding]) -> list[Finding]:
     """Change the files in place, and return the findings that were fixed."""
     fixed: list[Finding] = []
-    to_edit: dict[str, list[Finding]] = defaultdict(list)
+    to_edit: dict[str, ByRule] = defaultdict(lambda: defaultdict(list))
     for finding in dict.fromkeys(findings):
-        rule = RULES[finding.code]
+        rule = rule_for(finding.code)
         if rule.edit is not Rule.edit:
-            to_edit[finding.file].append(finding)
+            to_edit[finding.file][rule].append(finding)
         elif rule.repair(finding):
             fixed.append(finding)
-    for file, found in to_edit.items():
-        fixed += _edit(file, found)
+    for file, by_rule in to_edit.items():
+        fixed += _edit(file, by_rule)
     return fixed
 
 
-def _edit(file: str, findings: list[Finding]) -> list[Finding]:
+def _edit(file: str, by_rule: ByRule) -> list[Finding]:
     """Every byte that no fix touches stays, the BOM and line ends included."""
     text = read_bytes(file, MAX_BYTES).decode("utf-8", "surrogateescape")
     bom = "\ufeff" if text.startswith("\ufeff") else ""
     lines = dict(enumerate([bom, *io.StringIO(text[len(bom) :], newline="")]))
-    fixed: dict[int | None, Finding] = {}
-    for finding in findings:
-        # A second fault on a line waits for the next round, which sees that line as it then is.
-        if finding.line in fixed:
-            continue
-        edits = RULES[finding.code].edit(lines, finding)
-        if any(lines[number] != line for number, line in edits.items()):
-            lines.update(edits)
-            fixed[finding.line] = finding
-    if fixed:
+    edits: Lines = {}
+    fixed: list[Finding] = []
+    for rule, findings in by_rule.items():
+        changes = {n: new for n, new in rule.edit(lines, findings).items() if new != lines[n]}
+        # A rule that meets another on a line waits for the next round.
+        if changes and edits.keys().isdisjoint(changes):
+            edits |= changes
+            fixed += [x for x in findings if x.line in changes or len(findings) == 1]
+    if edits:
         with staged(file) as temporary:
-            temporary.write_bytes("".join(lines.values()).encode("utf-8", "surrogateescape"))
+            temporary.write_bytes(
+                "".join((lines | edits).values()).encode("utf-8", "surrogateescape")
+            )
             shutil.copymode(file, temporary)
-    return list(fixed.values())
+    return fixed

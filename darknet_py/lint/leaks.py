@@ -24,7 +24,7 @@ class Seen:
 
     split: str
     file: str
-    lines: "array[int]" = field(default_factory=lambda: array("q"))
+    lines: "array[int]" = field(default_factory=lambda: array("I"))
     paths: "array[int]" = field(default_factory=lambda: array("q"))
     """A hash of each label file's path, or of the image's where there is none."""
     fingerprints: "array[int]" = field(default_factory=lambda: array("q"))
@@ -73,8 +73,11 @@ def leaks(lists: Sequence[Seen], folders: Sequence[str], confirm: bool) -> Itera
 
 def _twins(earlier: Seen, later: Seen, folders: Sequence[str]) -> Iterator[tuple[Listed, Listed]]:
     """Each image of `later` whose fingerprint is in `earlier`, with the first that has it there."""
-    shared = set(np.intersect1d(earlier.fingerprints, later.fingerprints).tolist()) - {_NO_PIXELS}
-    if not shared:
+    if not earlier.fingerprints:
+        return
+    known, wanted = np.sort(earlier.fingerprints), np.asarray(later.fingerprints)
+    nearest = known.take(known.searchsorted(wanted), mode="clip")
+    if not (shared := set(wanted[nearest == wanted].tolist()) - {_NO_PIXELS}):
         return
     twins: dict[int, Listed] = {}
     for fingerprint, listed in _again(earlier, folders):

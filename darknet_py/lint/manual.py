@@ -7,7 +7,7 @@ import inspect
 import sys
 
 from darknet_py.files import read_text, write_text
-from darknet_py.lint.catalogue import GROUPS
+from darknet_py.lint.catalogue import groups
 from darknet_py.lint.rule import Rule, Upstream
 
 MARKER = "<!-- The rest is written by `python -m darknet_py.lint.manual docs/lint.md`. -->\n"
@@ -15,7 +15,7 @@ MARKER = "<!-- The rest is written by `python -m darknet_py.lint.manual docs/lin
 
 def updated(page: str) -> str:
     parts = [page.partition(MARKER)[0] + MARKER]
-    for title, rules in GROUPS.items():
+    for title, rules in groups():
         rows = (f"| [{x.code}](#{x.code}) | {_level(x)} | {_fixed(x)} |" for x in rules)
         table = "\n".join(["| Rule | Level | `--fix` |", "|---|---|---|", *rows])
         parts.append(f"## {title}\n\n{table}\n")

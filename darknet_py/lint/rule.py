@@ -31,8 +31,8 @@ class Rule:
         return Finding(file, line, cls.code, cls.severity, message, help)
 
     @staticmethod
-    def edit(lines: Lines, finding: Finding) -> Lines:
-        """The lines to change, with their new text, which may be empty or hold several lines."""
+    def edit(lines: Lines, findings: list[Finding]) -> Lines:
+        """For this rule's findings in one file, the new text of each line, or "" to drop it."""
         return {}
 
     @staticmethod
@@ -64,11 +64,11 @@ def each_line(lines: Lines, change: Callable[[str, str], str]) -> Lines:
     return {number: change(*split_end(line)) for number, line in lines.items() if number}
 
 
-def line_edit(change: Callable[[str], str]) -> Callable[[Lines, Finding], Lines]:
-    """An `edit` of only the line that the finding names."""
+def line_edit(change: Callable[[str], str]) -> Callable[[Lines, list[Finding]], Lines]:
+    """An `edit` of only the lines that the findings name."""
 
-    def edit(lines: Lines, finding: Finding) -> Lines:
-        return {finding.line: change(lines[finding.line])} if finding.line else {}
+    def edit(lines: Lines, findings: list[Finding]) -> Lines:
+        return {found.line: change(lines[found.line]) for found in findings if found.line}
 
     return edit
 

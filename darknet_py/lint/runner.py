@@ -8,6 +8,7 @@ from darknet_py import shipped
 from darknet_py.cfg.document import Cfg
 from darknet_py.errors import DnpyError, DnpyWarning, Finding
 from darknet_py.files import StrPath
+from darknet_py.lint.catalogue import rule_for
 from darknet_py.lint.cfg import check_cfg
 from darknet_py.lint.context import Context, Progress, no_progress
 from darknet_py.lint.inputs import Kind, files_of, kind_of
@@ -64,14 +65,11 @@ def check(paths: Iterable[StrPath], progress: Progress = no_progress) -> None:
 
     What only upstream Darknet would trip over is left out.
     """
-    from darknet_py.lint.catalogue import RULES
-
-    upstream = {code for code, rule in RULES.items() if issubclass(rule, Upstream)}
     tally = Tally()
     errors: list[Finding] = []
 
     def report(finding: Finding) -> None:
-        if finding.code in upstream or not tally.add(finding):
+        if issubclass(rule_for(finding.code), Upstream) or not tally.add(finding):
             return
         if finding.severity == "error":
             errors.append(finding)

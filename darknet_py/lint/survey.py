@@ -1,4 +1,4 @@
-"""One pass over a dataset's lists. It keeps some 30 bytes for each image, and 8 for each box."""
+"""One pass over a dataset's lists. It keeps 20 bytes for each image, and at most 8 for each box."""
 
 import os
 from array import array
@@ -20,6 +20,7 @@ from darknet_py.lint.rules.datafile import BackupFolder, DataPath, TrailingName
 from darknet_py.lint.rules.labels import UnusedClass, check_labels
 from darknet_py.lint.rules.lists import BadImage, EmptyList, LabelPath, ListSpelling, PixelLeak
 from darknet_py.lint.rules.text import check_text
+from darknet_py.workers import cores
 
 DECODE_UP_TO = 10_000
 """Images. Decoding takes some hundred times as long as the other checks of an image."""
@@ -32,13 +33,13 @@ class Census:
     """What the rules that compare a cfg with a list need to know of that list's boxes."""
 
     classes: set[int] = field(default_factory=set)
-    sizes: "array[float]" = field(default_factory=lambda: array("f"))
-    """Width and height of each box in turn, as fractions of its image."""
+    sizes: "array[float] | None" = None
+    """Width and height of each box in turn, as fractions of its image; None if not wanted."""
     most_boxes: tuple[int, str] = (0, "")
     """The largest count of boxes in one label file, and that file."""
 
 
-def check_dataset(path: str, context: Context) -> tuple[list[str], Census]:
+def check_dataset(path: str, context: Context, with_sizes: bool) -> tuple[list[str], Census]:
     """Returns the class names, empty if they cannot be read, and the census of `train`."""
     data = DataFile.read(path, context.report)
     context.report_all(check_text(path, context.fork))
@@ -54,7 +55,7 @@ def check_dataset(path: str, context: Context) -> tuple[list[str], Census]:
     check.has_labels = "labels" not in data.entries
     check.expect(lists.values())
     seen: list[Seen] = []
-    train = Census()
+    train = Census(sizes=array("f") if with_sizes else None)
     for split, file in lists.items():
         with context.reading(file):
             seen.append(check.run(split, file, train if split == "train" else None))
@@ -122,8 +123,6 @@ class ListCheck:
 
     def run(self, split: str, file: str, census: Census | None) -> Seen:
         context = self.context
-        context.report_all(ListSpelling.check(file, context.fork))
-        context.report_all(check_text(file, context.fork))
         seen = Seen(split, file)
         boxes, astray, first_astray = 0, 0, None
         for listed, fingerprint in self._images(file):
@@ -135,6 +134,10 @@ class ListCheck:
             boxes += self._labels(label, census)
             if LabelPath.is_broken(listed, label, context.fork):
                 astray, first_astray = astray + 1, first_astray or (listed, label)
+        # A file that names no image may be no list at all, and `--fix` must not tidy it as one.
+        if seen.lines:
+            context.report_all(ListSpelling.check(file, context.fork))
+            context.report_all(check_text(file, context.fork))
         if first_astray:
             context.report(LabelPath.of(file, *first_astray, astray, context.fork))
         context.report_all(repeats(seen))
@@ -153,13 +156,14 @@ class ListCheck:
             census.most_boxes = max(census.most_boxes, (len(labels), file))
             for label in labels:
                 census.classes.add(label.class_id)
-                census.sizes.extend(label[3:])
+                if census.sizes is not None:
+                    census.sizes.extend(label[3:])
         return len(labels)
 
     def _images(self, file: str) -> Iterator[tuple[Listed, int | None]]:
         """Each image with its fingerprint, or with None once it has been reported as bad."""
         images = listed_images(file, self.folders, self.context.report)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             # OpenCV decodes outside the interpreter's lock. Short reads would only fight for it.
             each: Callable[..., Iterator[int | DnpyError]] = pool.map if self.decode else map
             while batch := list(islice(images, _BATCH)):

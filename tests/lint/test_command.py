@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from darknet_py.lint import lint
-from darknet_py.lint.catalogue import RULES
+from darknet_py.lint.catalogue import rule_for
 from darknet_py.lint.fixes import fix_all
 from tests.dataset.mutations import mutated
 from tests.lint.project import CFG, TEXT
@@ -48,6 +48,6 @@ def test_damaged_files_give_findings_and_fixing_comes_to_rest(name, rounds, proj
     for _ in range(rounds):
         Path(name).write_bytes(mutated(TEXT[name].encode(), rng))
         files, fork = ["net.cfg", "obj.data"], rng.choice([None, "pjreddie", "hank-ai"])
-        assert {finding.code for finding in lint(files, "net.weights", fork)} <= RULES.keys()
+        assert all(rule_for(finding.code) for finding in lint(files, "net.weights", fork))
         if fix_all(files, fork=fork):
             assert fix_all(files, fork=fork) == []

@@ -65,6 +65,13 @@ def test_untidy_lists_are_fixed_for_a_fork(project, findings):
     assert Path("train.txt").read_bytes().replace(b"\\", b"/") == b"a.png\n./b.png\n"
 
 
+def test_fix_leaves_alone_a_file_that_is_no_list(project, findings):
+    script = "if ready:\n\n    print('a\\n')\n"
+    Path("valid.txt").write_text(script)
+    assert "missing-image" in [finding.code for finding in findings("--fix", "obj.data")]
+    assert Path("valid.txt").read_text() == script
+
+
 def test_numpy_savetxt_labels_are_fixed(project, findings):
     Path("b.txt").write_text("1.000000000000000000e+00 5.0e-01 5.0e-01 2.0e-01 2.0e-01\n" * 2)
     assert findings("--fix", "obj.data") == []
@@ -162,13 +169,15 @@ def test_single_files_are_checked_against_the_cfg(project, findings):
     assert places(findings("net.cfg", "train.txt")) == [("a.txt", 1, "label-class")]
 
 
-def test_targets_per_head_are_shown(shared, findings):
-    cfg = shared / "data/upstream-cfg/yolov3.cfg"
-    found = findings("--no-decode", cfg, shared / "data/ct-kidney/obj.data")
-    (idle,) = [finding for finding in found if finding.code == "idle-head"]
-    counts = idle.message.partition("the heads get ")[2].split(", ")
-    assert counts[0] == "0"
-    assert sum(int(count.replace(",", "")) for count in counts) == 1998
+def test_targets_per_head_are_shown(project, findings):
+    head = "[convolutional]\nfilters=7\nactivation=linear\n[yolo]\nclasses=2\nnum=3\n"
+    head += "anchors=12,12, 32,32, 60,60\nmask={}\n"
+    stem = CFG[: CFG.index("[convolutional]\nfilters=7")]
+    Path("net.cfg").write_text(f"{stem}{head.format(2)}[route]\nlayers=0\n{head.format(1)}")
+    Path("b.txt").write_text("1 0.5 0.5 0.5 0.5\n1 0.4 0.4 0.5 0.4\n")
+    _, idle, untrained = findings("net.cfg", "obj.data")
+    assert idle.message.endswith("the heads get 0 / 2")
+    assert untrained.message.startswith("1 of 3 training boxes")
 
 
 def test_check_warns_and_raises_but_not_for_upstreams_sake(project):

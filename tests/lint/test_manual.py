@@ -8,9 +8,10 @@ import pytest
 
 import darknet_py
 from darknet_py.lint import manual
-from darknet_py.lint.catalogue import RULES
+from darknet_py.lint.catalogue import groups
 from tests.lint.project import LAYERS, NET
 
+RULES = {rule.code: rule for _, rules in groups() for rule in rules}
 ROOT = Path(darknet_py.__file__).parents[1]
 INVISIBLE = {"<BOM>": "\ufeff", "<CR>": "\r", "<SPACE>": " ", "<NBSP>": "\xa0"}
 

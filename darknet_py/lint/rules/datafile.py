@@ -191,8 +191,8 @@ class TrailingName(Upstream):
             yield cls.on(fork, file, first_blank, message, "remove them")
 
     @staticmethod
-    def edit(lines: Lines, finding: Finding) -> Lines:
-        return {number: "" for number in lines if finding.line and number >= finding.line}
+    def edit(lines: Lines, findings: list[Finding]) -> Lines:
+        return dict.fromkeys(range(findings[0].line or len(lines), len(lines)), "")
 
 
 class DuplicateName(Advice):

@@ -80,6 +80,27 @@ def _sections(network: Network, fork: str | None) -> list[Options]:
     return [network.net, *(x for x in network.layers if (fork or REFERENCE) in x.forks)]
 
 
+class ForkBlocks(Upstream):
+    """The cfg holds blocks, which only dnpy reads. This is said only if a fork is named.
+
+    ```diff
+     $ dnpy lint --fork alexeyab net.cfg
+    --- net.cfg
+    -[fire]
+    -squeeze=16
+    +[convolutional]
+    +filters=16
+    ```
+    """
+
+    @classmethod
+    def check(cls, network: Network, fork: str | None) -> Iterator[Finding]:
+        for block in network.blocks[:1] if fork else ():
+            message = f"no fork reads blocks such as [{block.name}]"
+            help = "give Darknet the plain cfg that `dnpy cfg expand` writes"
+            yield cls.on(fork, network.cfg.source, block.section.line, message, help)
+
+
 class ForkLayer(Upstream):
     """The fork does not have this kind of layer.
 

@@ -33,14 +33,14 @@ class HeadFilters(Rule):
     """
 
     @staticmethod
-    def edit(lines: Lines, finding: Finding) -> Lines:
+    def edit(lines: Lines, findings: list[Finding]) -> Lines:
         edits = {}
-        for head in Network(Cfg.read(finding.file)).heads:
+        for head in Network(Cfg.read(findings[0].file)).heads:
             before = head.previous
             if isinstance(before, Convolutional) and "classes" in head.given and not head.faults:
                 number = before.line_of("filters")
                 edits[number] = re.sub(r"(=\s*)\d+", rf"\g<1>{head.needed}", lines[number], count=1)
-        return {number: line for number, line in edits.items() if number == finding.line}
+        return {found.line: edits[found.line] for found in findings if found.line in edits}
 
 
 class HeadActivation(Advice):
@@ -87,6 +87,7 @@ class HeadClasses(Rule):
      filters=7
      activation=linear
      [yolo]
+     anchors=32,32
      classes=2
      [route]
      layers=0
@@ -95,6 +96,7 @@ class HeadClasses(Rule):
     +filters=7
      activation=linear
      [yolo]
+     anchors=16,16
     -classes=80
     +classes=2
     ```
@@ -195,7 +197,7 @@ class AnchorCount(Advice):
     @classmethod
     def check(cls, network: Network) -> Iterator[Finding]:
         for head in network.heads:
-            if isinstance(head, Anchored) and len(head.anchors) not in (0, 2 * head.num):
+            if isinstance(head, Anchored) and len(head.anchors) != 2 * head.num:
                 message = f"num={head.num} takes {2 * head.num} values, not {len(head.anchors)}"
                 help = "set num to the number of anchors in all heads together"
                 yield cls.at(network.cfg.source, head.line_of("anchors"), message, help)

@@ -139,7 +139,7 @@ class LabelSpace(Upstream):
             yield cls.on(fork, file, line, message, "write plain spaces")
 
     @staticmethod
-    def edit(lines: Lines, finding: Finding) -> Lines:
+    def edit(lines: Lines, findings: list[Finding]) -> Lines:
         return each_line(lines, lambda text, end: _ODD_SPACE.sub(" ", text) + end)
 
 

@@ -21,8 +21,8 @@ from darknet_py.lint.rule import (
 class MissingImage(Rule):
     """A list names an image that does not exist.
 
-    A relative path is tried against the `.data` file's folder, the working directory, and the
-    list's own folder. Darknet tries only the working directory.
+    A relative path is tried against the `.data` file's folder, then the working directory.
+    Darknet tries only the working directory.
 
     ```diff
     --- train.txt
@@ -80,7 +80,7 @@ class ListSpelling(Upstream):
         yield cls.on(fork, file, number, message + and_more(sum(1 for _ in odd), "line"), help)
 
     @staticmethod
-    def edit(lines: Lines, finding: Finding) -> Lines:
+    def edit(lines: Lines, findings: list[Finding]) -> Lines:
         return each_line(lines, lambda text, end: _tidy(text) and _tidy(text) + end)
 
 

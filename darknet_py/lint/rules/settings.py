@@ -107,6 +107,7 @@ class DetectorAngle(Advice):
      filters=7
      activation=linear
      [yolo]
+     anchors=16,16
      classes=2
     ```
     """

@@ -69,13 +69,15 @@ class DuplicateKey(Advice):
     """
 
     @staticmethod
-    def edit(lines: Lines, finding: Finding) -> Lines:
-        for section in Cfg.read(finding.file).sections:
+    def edit(lines: Lines, findings: list[Finding]) -> Lines:
+        repeats = set()
+        for section in Cfg.read(findings[0].file).sections:
+            firsts = {entry.key: entry for entry in reversed(section.entries) if entry.value}
             for entry in section.entries:
-                first = section.find(entry.key) if entry.line == finding.line else None
-                if first and first.value == entry.value:
-                    return {entry.line: ""}
-        return {}
+                first = firsts.get(entry.key, entry)
+                if first is not entry and first.value == entry.value:
+                    repeats.add(entry.line)
+        return {found.line: "" for found in findings if found.line in repeats}
 
 
 class MissingValue(Advice):

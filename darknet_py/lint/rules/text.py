@@ -41,7 +41,7 @@ class Bom(Upstream):
             yield cls.on(fork, file, 1, message, "save the file as UTF-8 without a BOM")
 
     @staticmethod
-    def edit(lines: Lines, finding: Finding) -> Lines:
+    def edit(lines: Lines, findings: list[Finding]) -> Lines:
         return {0: ""}
 
 
@@ -69,15 +69,16 @@ class LineEnds(Upstream):
             yield cls.on(fork, file, None, message, help)
 
     @staticmethod
-    def edit(lines: Lines, finding: Finding) -> Lines:
-        if finding.severity != "error":
+    def edit(lines: Lines, findings: list[Finding]) -> Lines:
+        if findings[0].severity != "error":
             return {}
         return each_line(lines, lambda text, end: text + (end and "\n"))
 
 
-def check_text(file: str, fork: str | None) -> Iterator[Finding]:
-    """For a file that its parser has already read."""
-    with open(file, "rb") as stream:
-        start = stream.read(SNIFFED_BYTES)
+def check_text(file: str, fork: str | None, start: bytes | None = None) -> Iterator[Finding]:
+    """For a file that its parser has already read. `start` spares reading it again."""
+    if start is None:
+        with open(file, "rb") as stream:
+            start = stream.read(SNIFFED_BYTES)
     yield from Bom.check(start, file, fork)
     yield from LineEnds.check(start, file, fork)

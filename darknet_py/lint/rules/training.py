@@ -9,6 +9,7 @@ from darknet_py.errors import Finding
 from darknet_py.layers.heads import Masked
 from darknet_py.lint.rule import Advice, Upstream
 from darknet_py.lint.rules.datafile import ClassCount
+from darknet_py.lint.rules.heads import MaskBeyondAnchors
 from darknet_py.network import Network
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class FlipSides(Advice):
      filters=7
      activation=linear
      [yolo]
+     anchors=16,16
      classes=2
     ```
     """
@@ -85,29 +87,40 @@ class IdleHead(Advice):
     """
 
     @classmethod
-    def check(cls, network: Network, pixels: "Floats") -> Iterator[Finding]:
-        heads = [head for head in network.heads if isinstance(head, Masked) and not head.faults]
-        counts = [cls._targets(head, pixels) for head in heads]
-        for head, count in zip(heads, counts, strict=True):
+    def check(cls, file: str, heads: list[Masked], targets: list[int]) -> Iterator[Finding]:
+        shares = " / ".join(f"{count:,}" for count in targets)
+        for head, count in zip(heads, targets, strict=True):
             if not count:
-                shares = ", ".join(f"{count:,}" for count in counts)
                 message = f"no box would be assigned to this head; the heads get {shares}"
                 help = "fit the anchors with `dnpy anchors`, or remove the head"
-                yield cls.at(network.cfg.source, head.line_of("mask"), message, help)
+                yield cls.at(file, head.line_of("mask"), message, help)
 
-    @staticmethod
-    def _targets(head: Masked, pixels: "Floats") -> int:
-        import numpy as np
 
-        from darknet_py.detect.boxes import shape_iou
+class UntrainedBoxes(Advice):
+    """Boxes fit best an anchor that is in no mask, so no head is trained on them.
 
-        anchors, mask = np.array(head.anchor_sizes, np.float32), list(head.masked)
-        count = 0
-        for start in range(0, len(pixels), _CHUNK):
-            fit = shape_iou(pixels[start : start + _CHUNK, None], anchors)
-            near = (fit[:, mask] > head.iou_thresh).any(axis=1)
-            count += int(np.count_nonzero(np.isin(fit.argmax(axis=1), mask) | near))
-        return count
+    Stock yolov4-tiny leaves out its smallest anchor, and with it most of a set of small objects.
+
+    ```diff
+    --- net.cfg
+     [convolutional]
+    -filters=7
+    +filters=14
+     activation=linear
+     [yolo]
+    -mask=1
+    +mask=0,1
+     anchors=10,10, 30,30
+     num=2
+     classes=2
+    ```
+    """
+
+    @classmethod
+    def check(cls, file: str, head: Masked, untrained: int, total: int) -> Iterator[Finding]:
+        if untrained:
+            message = f"{untrained:,} of {total:,} training boxes would be assigned to no head"
+            yield cls.at(file, head.line_of("mask"), message, "put each anchor in one mask")
 
 
 class TinyBoxes(Advice):
@@ -127,6 +140,7 @@ class TinyBoxes(Advice):
      filters=7
      activation=linear
      [yolo]
+     anchors=16,16
      classes=2
     ```
     """
@@ -151,6 +165,7 @@ class TooManyBoxes(Upstream):
      filters=7
      activation=linear
      [yolo]
+     anchors=16,16
      classes=2
     -max=1
     +max=200
@@ -183,6 +198,7 @@ class NotTrainable(Upstream):
      filters=7
      activation=linear
      [yolo]
+     anchors=16,16
      classes=2
     ```
     """
@@ -217,7 +233,26 @@ def check_with_boxes(network: Network, train: "Census", fork: str | None) -> Ite
 
     if network.complete and network.heads and train.sizes:
         pixels = np.reshape(train.sizes, (-1, 2)) * np.array(network.shape[:2], np.float32)
-        yield from IdleHead.check(network, pixels)
+        yield from _check_assignment(network, pixels)
         yield from TinyBoxes.check(network, pixels)
         yield from TooManyBoxes.check(network, train, fork)
         yield from NotTrainable.check(network, fork)
+
+
+def _check_assignment(network: Network, pixels: "Floats") -> Iterator[Finding]:
+    """For heads that share out one list of anchors."""
+    import numpy as np
+
+    from darknet_py.metrics.anchors import assess
+
+    heads = [head for head in network.heads if isinstance(head, Masked)]
+    beyond = any(fault.code == MaskBeyondAnchors.code for fault in network.faults)
+    if beyond or len({head.anchor_sizes for head in heads}) != 1:
+        return
+    anchors, targets, untrained = np.array(heads[0].anchor_sizes), np.zeros(len(heads), int), 0
+    for start in range(0, len(pixels), _CHUNK):
+        choice = assess(anchors, pixels[start : start + _CHUNK].astype(np.float64), heads)
+        targets += choice.targets
+        untrained += choice.untrained
+    yield from IdleHead.check(network.cfg.source, heads, targets.tolist())
+    yield from UntrainedBoxes.check(network.cfg.source, heads[-1], untrained, len(pixels))
