@@ -36,7 +36,7 @@ class Block(Options):
     def __init__(self, section: Section) -> None:
         super().__init__(section)
         if self.required not in self.given:
-            message = f"[{self.name}] does not say how many channels it makes"
+            message = f"[{self.name}] needs a value for {self.required}"
             help = f"add a line {self.required}=..."
             self.fault("", "missing-value", "shapeless", message, help)
         self.drafts: list[Draft] = []

@@ -1,10 +1,14 @@
 import doctest
+import re
+from pathlib import Path
 
 import pytest
 
 from darknet_py import Builder, Cfg, DnpyError, Network
 from darknet_py.cfg import builder
 from darknet_py.cfg.blocks import BLOCKS
+from darknet_py.cfg.expand import expand
+from tests.cfg.test_expand import structure
 
 
 def test_the_docstring_runs():
@@ -84,3 +88,19 @@ def test_a_slip_is_an_error_that_shows_its_section(slip, message):
 
     with pytest.raises(DnpyError, match=message):
         build()
+
+
+def examples(page, language):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def test_the_manuals_examples_do_what_it_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [table_3], [hard] = examples("blocks.md", "python"), examples("papers/mip-my.md", "python")
+    exec(table_3 + hard, {})
+    assert len(table_3.splitlines()) <= 20
+    assert structure("shrank.cfg") == structure("yolov3-tiny-fire")
+    assert structure("mip-my-hard.cfg") == structure("mip-my")
+    [blocks] = examples("blocks.md", "ini")
+    assert expand(Cfg(blocks)).text.endswith("[route]\nlayers=-7,6\n")
