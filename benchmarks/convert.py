@@ -6,7 +6,6 @@ contenders run as commands, so start-up counts. The large archive takes 5.4 GB o
 
 import argparse
 import io
-import json
 import shutil
 import sys
 import tempfile
@@ -19,6 +18,7 @@ import pydicom
 
 from benchmarks import harness
 from converters.voc import Annotation, Box, write_annotation
+from darknet_py.ct.keyfile import read_key
 
 WINDOW = "-1350:150"
 PATIENTS = 16
@@ -53,7 +53,7 @@ def write_archive(folder: Path, patients: range) -> None:
 
 
 def check_same_pixels(ours: Path, plain: Path) -> None:
-    images = json.loads(Path(f"{ours}.key.json").read_text())["images"]
+    images = read_key(ours)["sources"]
     assert len(images) == len(list(plain.iterdir()))
     for image, source in images.items():
         theirs = plain / f"{Path(source).parent.name}-{Path(source).stem}.png"
@@ -108,9 +108,7 @@ def main() -> None:
             sizes.append(measure())
         print()
         for slices, milliseconds, megabytes in sizes:
-            print(
-                f"- {slices:,} slices: {milliseconds:.2f} ms a slice, {megabytes:.0f} MB at the peak"
-            )
+            print(f"- {slices:,} slices: {milliseconds:.2f} ms a slice, peak {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

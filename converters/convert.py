@@ -8,14 +8,14 @@ from converters import writing
 from converters.folder import SHEET, OutputFolder
 from converters.index import write_index
 from converters.ledger import Entry
+from converters.naming import LABELLING_FOLDER
 from converters.options import Options, Progress, no_progress
 from converters.plan import Plan, make_plan
 from converters.sheet import contact_sheet
 from converters.summary import summarise
-from darknet_py.ct.archive import list_files
 from darknet_py.detect.images import write_image
 from darknet_py.errors import DnpyError
-from darknet_py.files import StrPath
+from darknet_py.files import StrPath, list_files
 from darknet_py.workers import Workers
 
 FILES_PER_WORKER = 250
@@ -42,13 +42,11 @@ def convert(
 
     More than one worker spawns processes, so a script needs its `if __name__ == "__main__"`.
     """
-    sources = list(sources)
     folder = OutputFolder(out, force)
-    if any(os.path.realpath(source) == str(folder.path) for source in sources):
-        raise DnpyError("is both a source and the output", out, help="name another output")
-    paths = list(list_files(sources, skip=[folder.path, folder.key]))
+    paths = _source_files(sources, folder)
     with Workers(min(workers, 1 + len(paths) // FILES_PER_WORKER), writing.__name__) as pool:
         plan = make_plan(paths, options, pool, progress)
+        _warn_of_unread_labels(plan, folder, paths)
         _stop_if_unfit(plan, strict)
         folder.claim(plan)
         _write_images(plan, folder, pool, progress)
@@ -60,6 +58,23 @@ def convert(
         folder.finish()
     written = {"output": os.fspath(out), "key": str(folder.key)}
     return summarise(plan) | written | {"contact_sheet": os.path.join(out, SHEET)}
+
+
+def _source_files(sources: Iterable[StrPath], folder: OutputFolder) -> list[str]:
+    """Each file once, even if the sources overlap or hold the output."""
+    sources = list(sources)
+    if any(os.path.realpath(source) == str(folder.path) for source in sources):
+        raise DnpyError("is both a source and the output", folder.shown, help="name another output")
+    files = {os.path.abspath(path): path for path in list_files(sources, skip=[folder.path])}
+    files.pop(str(folder.key), None)
+    return list(files.values())
+
+
+def _warn_of_unread_labels(plan: Plan, folder: OutputFolder, paths: list[str]) -> None:
+    drawn = {str(xml) for xml in (folder.path / LABELLING_FOLDER).rglob("*.xml")}
+    if drawn and (unread := drawn - set(map(os.path.realpath, paths))):
+        place = os.path.join(folder.shown, LABELLING_FOLDER)
+        plan.ledger.warnings.append(f"{len(unread)} XML files are not read: add {place} to SRC")
 
 
 def _write_images(plan: Plan, folder: OutputFolder, pool: Workers, progress: Progress) -> None:

@@ -1,22 +1,20 @@
 """The output folder: whose it is, whether it is finished, and the key that lies beside it."""
 
 import hashlib
-import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from pathlib import Path
-from typing import Any
 
 from converters.naming import DATASET_FOLDER, LABELLING_FOLDER, secret
 from converters.plan import Plan
 from darknet_py import __version__
+from darknet_py.ct.keyfile import key_path, read_key, write_key
 from darknet_py.ct.series import patient_of
 from darknet_py.dataset.paths import label_beside
 from darknet_py.errors import DnpyError
-from darknet_py.files import MIB, StrPath, read_text, staged, write_text
+from darknet_py.files import StrPath, write_text
 
-KEY_VERSION = 1
 MARKER = "INCOMPLETE"
 SHEET = "contact-sheet.jpg"
 
@@ -32,39 +30,35 @@ class OutputFolder:
 
     def __init__(self, path: StrPath, force: bool) -> None:
         self.shown, self.path, self.force = path, Path(path).resolve(), force
-        if not self.path.name or (self.path.exists() and not self.path.is_dir()):
-            raise DnpyError("cannot be the output folder", path, help="name a new folder")
-        self.key = self.path.with_name(f"{self.path.name}.key.json")
-        if self.key.exists() and not force and self._read_key() is None:
-            fix = "move it, name another output, or give --force"
-            raise DnpyError("is in the way of the key to the pseudonyms", self.key, help=fix)
-        if not force and not self.key.exists() and any(self.path.glob("*")):
+        if self.path.exists() and not self.path.is_dir():
+            raise DnpyError("is not a folder", path, help="name a new folder")
+        self.key = key_path(path)
+        # What can be refused without a plan is refused before the archive is read.
+        known = read_key(path)["sources"] or not self.finished
+        if not (force or known) and not all(map(_HALF_WRITTEN.fullmatch, self._files())):
             self._refuse()
 
     def claim(self, plan: Plan) -> None:
         """Make the folder ready for a plan: keep what the same plan wrote, and replace the rest."""
-        inside = f"{self.path}{os.sep}"
-        for folder in {os.path.dirname(item.source) for item in plan.items}:
-            if f"{os.path.realpath(folder)}{os.sep}".startswith(inside):
-                raise DnpyError("holds images to convert", self.shown, help="name another output")
-        fingerprint = _fingerprint(plan)
-        old, files = self._read_key() or {"images": {}}, self._files()
-        images = old["images"].keys()
-        labels = {label_beside(image) for image in images if image.startswith(DATASET_FOLDER)}
-        ours = {f for f in files if f in images or f in labels or _INDEX.fullmatch(f)}
+        self._protect_sources(plan)
+        fingerprint, key, files = _fingerprint(plan), read_key(self.path), self._files()
+        ours = _written_by_us(files, key["sources"].keys())
         litter = set(filter(_HALF_WRITTEN.fullmatch, files))
-        started = MARKER in files or not ours.isdisjoint(images)
-        resumes = started and old.get("plan") == fingerprint and not self.force
-        abandoned = MARKER in files and files == ours | litter
-        if files - litter and not (resumes or abandoned or self.force):
-            self._refuse()
-        self._remove(litter)
-        if not resumes:
+        if self.finished:
+            goes_on = not self.force and not ours.isdisjoint(key["sources"])
+            replaceable = self.force or files == litter
+        else:
+            goes_on = True
+            replaceable = self.force or files == ours | litter
+        if goes_on and key.get("plan") == fingerprint:
+            self._remove(litter)
+        elif replaceable:
             self.begin()
-            self._remove(
-                (ours | (files & {p for i in plan.items for p in plan.paths(i)})) - {MARKER}
-            )
+            in_the_way = files.intersection(p for item in plan.items for p in plan.paths(item))
+            self._remove((ours | litter | in_the_way) - {MARKER})
             self._write_key(plan, fingerprint)
+        else:
+            self._refuse()
 
     @property
     def finished(self) -> bool:
@@ -97,33 +91,34 @@ class OutputFolder:
                 if folder.is_dir() and not folder.is_symlink() and not any(folder.iterdir()):
                     folder.rmdir()
 
-    def _read_key(self) -> dict[str, Any] | None:
-        try:
-            key = json.loads(read_text(self.key, 1024 * MIB))
-        except (DnpyError, ValueError, RecursionError):
-            return None
-        sound = isinstance(key, dict) and isinstance(key.get("images"), dict) and "plan" in key
-        return dict(key) if sound and key.get("version") == KEY_VERSION else None
+    def _protect_sources(self, plan: Plan) -> None:
+        for folder in {os.path.dirname(item.source) for item in plan.items}:
+            if Path(folder).resolve().is_relative_to(self.path):
+                raise DnpyError("holds images to convert", self.shown, help="name another output")
 
     def _write_key(self, plan: Plan, fingerprint: str) -> None:
-        key = {
-            "version": KEY_VERSION,
-            "plan": fingerprint,
-            "patients": {i.patient: patient_of(i.slice) for i in plan.items if i.series},
-            "images": {p: os.path.abspath(i.source) for i in plan.items for p in plan.paths(i)},
-        }
-        with staged(self.key) as temporary:
-            temporary.touch(0o600)
-            with open(temporary, "w", encoding="ascii") as file:
-                json.dump(key, file, indent=1)
+        patients = {item.patient: patient_of(item.slice) for item in plan.items if item.series}
+        sources = {p: os.path.abspath(item.source) for item in plan.items for p in plan.paths(item)}
+        write_key(self.path, sources, plan=fingerprint, patients=patients)
+
+
+def _written_by_us(files: set[str], images: Set[str]) -> set[str]:
+    """An image with XML beside it has become the user's: LabelImg needs it to show the boxes."""
+    labels = {label_beside(image) for image in images if image.startswith(DATASET_FOLDER)}
+    return {
+        file
+        for file in files
+        if (file in images and f"{os.path.splitext(file)[0]}.xml" not in files)
+        or file in labels
+        or _INDEX.fullmatch(file)
+    }
 
 
 def _fingerprint(plan: Plan) -> str:
     """Changes whenever a file that the plan writes would."""
     digest = hashlib.sha256(repr((__version__, plan.options, plan.names)).encode())
     for item in plan.items:
-        marked = item.annotation and item.annotation.model_labelled
-        facts = item.path, secret(item), item.boxes, item.split, item.fold, marked
+        facts = item.path, secret(item), item.boxes, item.split, item.fold, item.model_labelled
         digest.update(ascii(facts).encode())
     # Slabs draw on slices that are not in the plan themselves.
     series = {id(item.series): item.series for item in plan.items if item.series}

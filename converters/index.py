@@ -47,7 +47,7 @@ class _Images(Mapping[str, ImageInfo]):
             series=item.series.name if item.series else None,
             fold=item.fold,
             difficult=tuple(label for label, box in pairs if box.difficult),
-            model_labelled=bool(item.annotation and item.annotation.model_labelled),
+            model_labelled=item.model_labelled,
         )
         if path == item.path:
             return info._replace(geometry=self._geometry(item))

@@ -49,6 +49,10 @@ class Item:
         assert self.series
         return self.series.slices[self.number]
 
+    @property
+    def model_labelled(self) -> bool:
+        return bool(self.annotation and self.annotation.model_labelled)
+
     def leave_out(self, ledger: Ledger, reason: str, detail: str = "") -> None:
         """Account for the image, its XML and its boxes."""
         ledger.leave_out(self.source, reason, detail)
@@ -112,7 +116,7 @@ def _choose_kind(found: Survey, options: Options, ledger: Ledger) -> tuple[list[
         return [], claims
     pictures = [Item(path) for path in found.pictures]
     named: Iterator[tuple[str, Item | None]] = ((item.source, item) for item in pictures)
-    return pictures, dict(pair_by_stem(found.annotations, named))
+    return pictures, dict(pair_by_stem(found.annotations, named, numbered=False))
 
 
 def _claim_slices(items: list[Item], found: Survey) -> Claims:
@@ -141,7 +145,8 @@ def _claim_slices(items: list[Item], found: Survey) -> Claims:
     }
     named: list[tuple[str, Item | None]] = [(slice.path, item) for slice, item in files()]
     named += ((str(e.file), None) for e in (*found.archive.skipped, *found.archive.damaged))
-    for xml, images in pair_by_stem((x for x in found.annotations if x not in claims), named):
+    rest = [xml for xml in found.annotations if xml not in claims]
+    for xml, images in pair_by_stem(rest, named, numbered=True):
         claims[xml] = images or identified.get(stem(xml), images)
     return claims
 

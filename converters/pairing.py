@@ -17,6 +17,9 @@ T = TypeVar("T", bound=Hashable)
 Nearness = tuple[int, bool, int]
 """Of two folders: the depth of their common ancestor, whether they are one, and shared names."""
 
+DISTINCTIVE_LENGTH = 20
+"""A stem this long, such as a UID, is not a slice's number."""
+
 _SUFFIXES = DICOM_SUFFIXES | IMAGE_SUFFIXES | {".xml"}
 
 
@@ -29,12 +32,13 @@ def stem(path: str) -> str:
 
 
 def pair_by_stem(
-    xmls: Iterable[str], images: Iterable[tuple[str, T]]
+    xmls: Iterable[str], images: Iterable[tuple[str, T]], numbered: bool
 ) -> Iterator[tuple[str, set[T]]]:
     """Each XML with the images that it may belong to, of those given as (path, image).
 
-    Where stems repeat, folders are paired first, each with its nearest. An XML whose own image is
-    missing then stays unpaired, and does not label another patient's image of that name.
+    Where stems repeat, or are `numbered` anew for each patient, folders are paired first, each
+    with its nearest. An XML whose own image is missing then stays unpaired, and does not label
+    another patient's image of that name.
     """
     image_folders: dict[str, dict[str, list[T]]] = defaultdict(lambda: defaultdict(list))
     for path, image in images:
@@ -49,12 +53,14 @@ def pair_by_stem(
     for folder, names in image_folders.items():
         for name in names.keys() & labelled.keys():
             homes[name].append(folder)
-    unique = all(len(folders) == labelled[name] == 1 for name, folders in homes.items())
-    partners = {} if unique else _pair_folders(stems, image_folders)
+    once = {name for name, folders in homes.items() if len(folders) == labelled[name] == 1}
+    if numbered or len(once) < len(homes):
+        once = {name for name in once if len(name) >= DISTINCTIVE_LENGTH}
+    partners = _pair_folders(stems, image_folders) if len(once) < len(homes) else {}
     for folder, paths in xml_folders.items():
         for path in paths:
             name = stem(path)
-            near = homes.get(name, ()) if unique else partners[folder]
+            near = homes[name] if name in once else partners.get(folder, [])
             yield path, {image for home in near for image in image_folders[home].get(name, ())}
 
 

@@ -1,13 +1,14 @@
 """Ordinary images: which way up their boxes were drawn, and copies without their metadata."""
 
 import hashlib
-from typing import NamedTuple, cast
+from contextlib import suppress
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from converters.boxes import same_aspect
-from darknet_py.arrays import Pixels
+from darknet_py.arrays import Floats, Pixels
 from darknet_py.ct.geometry import Geometry
 from darknet_py.ct.recipe import Recipe
 from darknet_py.detect.images import MAX_FILE_BYTES, read_image
@@ -43,7 +44,7 @@ def inspect(path: str, labelled_size: tuple[int, int] | None, recipe: Recipe | N
     try:
         image = read_image(path)
     except DnpyError as error:
-        if "-bit" not in error.message:
+        if _deep_values(path) is None:
             raise
         if not recipe or len(recipe.steps) > 1:
             fix = "give the range of values to keep, with --window LO:HI"
@@ -75,13 +76,21 @@ def bare_jpeg(path: str) -> bytes:
     return b"".join([*kept, scans, end_marker])
 
 
-def _read_deep(path: str, window: Recipe) -> Pixels:
+def _deep_values(path: str) -> Floats | None:
+    """The grey values of an image with more than 8 bits, if that is what the file is."""
     data = np.frombuffer(read_bytes(path, MAX_FILE_BYTES), np.uint8)
-    values = cast(Pixels, cv2.imdecode(data, cv2.IMREAD_ANYDEPTH))
-    try:
-        return window.apply(values.astype(np.float32), Geometry(*_size(values)))
-    except DnpyError as error:
-        raise DnpyError(error.message, path) from None
+    with suppress(cv2.error):
+        values = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH)
+        if values is not None and values.itemsize > 1:
+            return values.astype(np.float32)
+    return None
+
+
+def _read_deep(path: str, window: Recipe) -> Pixels:
+    values = _deep_values(path)
+    if values is None:
+        raise DnpyError("cannot be decoded", path)
+    return window.apply(values, Geometry(*values.shape[::-1]))
 
 
 def _size(image: Pixels) -> tuple[int, int]:

@@ -18,6 +18,7 @@ from converters.splits import deal
 from converters.survey import survey
 from darknet_py.arrays import Doubles
 from darknet_py.ct.geometry import Transform
+from darknet_py.ct.pseudonyms import LABELLING_STEM
 from darknet_py.ct.recipe import Recipe
 from darknet_py.ct.series import grouped
 from darknet_py.dataset import Label
@@ -98,7 +99,12 @@ def _inspect_pictures(
                 items[done].leave_out(ledger, result.message, result.help)
             else:
                 items[done].picture = result
-    if options.recipe and not any(item.picture and item.picture.window for item in items):
+    if any(LABELLING_STEM.search(item.source) for item in items):
+        ledger.warnings.append(
+            "these images were made from CT slices: add the DICOM to SRC, with --recipe, "
+            "for a dataset that records its recipe and geometry"
+        )
+    elif options.recipe and not any(item.picture and item.picture.window for item in items):
         ledger.warnings.append("the recipe is not used: there are no CT slices, only 8-bit images")
     return [item for item in items if item.picture]
 

@@ -32,6 +32,7 @@ def summarise(plan: Plan) -> dict[str, Any]:
         "classes": _classes(plan),
         "splits": {s: _counts([i for i in samples if i.split == s], plan) for s in SPLITS},
         "folds": [_counts(folds[fold], plan) for fold in sorted(folds)],
+        "model_labelled": sum(item.model_labelled for item in samples),
         "for_labelling": len(plan.items) - len(samples),
         "files": {"found": ledger.files, "used": used, "left_out": ledger.files - used},
         "boxes": {
@@ -115,6 +116,8 @@ def describe(summary: dict[str, Any], verbose: bool = False) -> str:
 def _destinations(summary: dict[str, Any]) -> Iterator[str]:
     recipe = f" by recipe {summary['recipe']}" if summary["recipe"] else ""
     yield f"Wrote {summary['output']}{recipe}. Look at {summary['contact_sheet']}."
+    if count := summary["model_labelled"]:
+        yield f"{count} images are model-labelled: nobody has saved their XML since."
     if count := summary["for_labelling"]:
         folder = os.path.join(summary["output"], LABELLING_FOLDER)
         yield f"{count} slices to label are in {folder}; then add that folder to the sources."

@@ -73,7 +73,7 @@ def run(task: Task) -> list[Done | DnpyError]:
 
 def _run_job(task: Task, job: Job) -> Done | DnpyError:
     path = task.folder / job.path
-    if path.exists():
+    if path.exists() and path.stat().st_size:  # A power cut can leave a file empty.
         checked = job.labels if task.recipe else None
         return Done(False, _blank(read_image(path), checked) if checked else ())
     image = None

@@ -1,7 +1,6 @@
 """Finding the CT series among whatever files a hospital exported."""
 
-import os
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -11,7 +10,7 @@ from darknet_py.ct.dicom import NotASlice, Slice
 from darknet_py.ct.headers import read_slices
 from darknet_py.ct.series import Series, assemble, patient_of
 from darknet_py.errors import DnpyError
-from darknet_py.files import StrPath
+from darknet_py.files import StrPath, list_files
 
 T = TypeVar("T")
 
@@ -72,38 +71,6 @@ def examine(path: str) -> list[Slice] | DnpyError:
     except DnpyError as error:
         # Without its traceback, which would keep the header in memory.
         return type(error)(error.message, path, help=error.help)
-
-
-def list_files(paths: Iterable[StrPath], skip: Iterable[StrPath] = ()) -> Iterator[str]:
-    """The files in and under `paths`, sorted, each once. What is in `skip` is passed over."""
-    seen = {os.path.realpath(path) for path in skip}
-    for top in (os.fspath(path) for path in paths):
-        if not os.path.exists(top):
-            raise DnpyError("no such file or folder", top)
-        yield from _walk(top, os.path.realpath(top), seen)
-
-
-def _walk(path: str, real: str, seen: set[str]) -> Iterator[str]:
-    if real in seen:
-        return
-    seen.add(real)
-    if not os.path.isdir(path):
-        # A pipe would block its reader. A dead link is listed, to be reported.
-        if os.path.isfile(path) or not os.path.exists(path):
-            yield path
-        return
-    try:
-        names = sorted(os.listdir(path))
-    except OSError:
-        yield path  # Reading it gives the cause.
-        return
-    for name in names:
-        child = os.path.join(path, name)
-        # A link to a file is a file of its own, as the XML beside it goes by the link's name.
-        linked = os.path.islink(child) and os.path.isdir(child)
-        yield from _walk(
-            child, os.path.realpath(child) if linked else os.path.join(real, name), seen
-        )
 
 
 def _identity(slice: Slice) -> Hashable:

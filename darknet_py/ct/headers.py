@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import itertools
 import math
 import os
 import warnings
@@ -20,6 +21,8 @@ from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath
 
 MAX_FRAMES = 20_000
+MAX_ELEMENTS = 50_000
+"""A header has a few hundred. A file of zeros reads as one every eight bytes."""
 MAX_INFLATED_BYTES = 256 * MIB
 
 _FRAME_GROUPS = """PixelMeasuresSequence PlanePositionSequence PlaneOrientationSequence
@@ -43,7 +46,7 @@ def read_slices(path: StrPath) -> list[Slice]:
     """The frames of a CT file, without decoding them. Any other file raises `NotASlice`."""
     path = os.fspath(path)
     try:
-        with open_dataset(path) as (file, syntax), warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), open_dataset(path) as (file, syntax):
             return _read_slices(path, file, syntax)
     except DnpyError as error:
         raise type(error)(error.message, path, help=error.help) from None
@@ -61,8 +64,7 @@ def open_dataset(path: str) -> Iterator[tuple[BinaryIO, str]]:
         if not begins_like_dicom(start):
             raise NotDicom("is not DICOM")
         file.seek(132 if start.endswith(b"DICM") else 0)
-        with warnings.catch_warnings(action="ignore"):
-            meta = filereader.read_dataset(file, False, True, stop_when=lambda t, *_: t >> 16 != 2)
+        meta = filereader.read_dataset(file, False, True, stop_when=lambda t, *_: t >> 16 != 2)
         syntax = _text(meta.get_item(0x00020010)) or uid.ImplicitVRLittleEndian
         if syntax != uid.DeflatedExplicitVRLittleEndian:
             yield file, str(syntax)
@@ -173,9 +175,11 @@ def _read_slices(path: str, file: BinaryIO, syntax: str) -> list[Slice]:
 
 def _parse(file: BinaryIO, syntax: str) -> tuple[_Header, int, int]:
     """The header, and the offset and length of the pixel data: 0 long if there is none."""
-    found = [0, 0]
+    found, elements = [0, 0], itertools.count()
 
     def at_pixels(tag: BaseTag, vr: str | None, length: int) -> bool:
+        if next(elements) > MAX_ELEMENTS:
+            raise DnpyError("has a damaged DICOM header")
         if int(tag) != _PIXEL_DATA:
             return False
         found[:] = file.tell(), length

@@ -1,6 +1,8 @@
 """A slice's pixels in Hounsfield units."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +63,7 @@ def _read_stored(slice: Slice) -> NDArray[Any]:
         raise _unsupported(slice.path, syntax) from None
     if codec.is_native:
         try:
-            with open_dataset(slice.path) as (file, _):
+            with _open(slice) as file:
                 file.seek(slice.offset)
                 return codec.as_array(file, **options)[0]
         except (OSError, ValueError, DnpyError) as error:
@@ -72,6 +74,17 @@ def _read_stored(slice: Slice) -> NDArray[Any]:
         if syntax in _PLUGINS and "pylibjpeg" not in codec.available_plugins:
             raise _unsupported(slice.path, syntax) from None
         raise
+
+
+@contextmanager
+def _open(slice: Slice) -> Iterator[BinaryIO]:
+    """What the slice's offset counts in."""
+    if slice.encoding.syntax == uid.DeflatedExplicitVRLittleEndian:
+        with open_dataset(slice.path) as (inflated, _):
+            yield inflated
+    else:
+        with open(slice.path, "rb") as file:
+            yield file
 
 
 def _unsupported(path: str, syntax: uid.UID) -> DnpyError:

@@ -86,7 +86,8 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 
 def _name(kind: str, slices: list[Slice]) -> str:
-    return pseudonym(kind, (slice.secret for slice in slices))
+    # With the origin, since one image may have been exported under two patients or series.
+    return pseudonym(kind, (slice.secret + ascii(tuple(slice.origin)).encode() for slice in slices))
 
 
 def _stacks(study: list[Slice]) -> list[list[Slice]]:
