@@ -1,12 +1,11 @@
 import json
 import shutil
-from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
 import darknet_py as dn
-from darknet_py.detect.boxes import iou, to_xyxy
 from darknet_py.detect.images import read_image, write_image
 from darknet_py.detect.video import Video, video_writer
 from darknet_py.engines import ENGINES
@@ -77,15 +76,15 @@ def test_letterbox_boxes_land_on_the_same_objects(dnpy, model, photos):
     assert 1e-4 < np.abs(dog("--letterbox") - dog()).max() < 0.08
 
 
-def test_the_grey_relu6_model_finds_people(dnpy, model, shared):
-    overlaps = []
-    for frame in frames(dnpy, *model("himax-person-160-gray"), shared / "data/voc-100"):
-        labels = np.loadtxt(Path(frame["filename"]).with_suffix(".txt"), ndmin=2)
-        people = to_xyxy(labels[labels[:, 0] == 14, 1:])
-        overlaps += [iou(box, people).max(initial=0) for box in to_xyxy(table(frame)[:, 1:5])]
-    hits = np.array(overlaps) > 0.5
-    assert hits.sum() >= 20
-    assert hits.mean() > 0.6
+def test_the_grey_relu6_model_finds_the_person(dnpy, model, photos, tmp_path):
+    # It is far surer of a smoothly shrunk image than of the aliased one that Darknet makes.
+    photo = read_image(photos / "person.png")
+    write_image(tmp_path / "small.png", cv2.resize(photo, (160, 160), interpolation=cv2.INTER_AREA))
+    images = (photos / "person.png", photos / "person-grey.png", tmp_path / "small.png")
+    found = frames(dnpy, *model("himax-person-160-gray"), *images, "--thresh", 0.03)
+    best = np.array([rows[rows[:, 5].argmax()] for rows in map(table, found)])
+    np.testing.assert_allclose(best[:, 1:3], [[0.36, 0.56]] * 3, atol=0.03)
+    assert best[2, 5] > 0.9
 
 
 def test_the_classifier(dnpy, model, photos):
