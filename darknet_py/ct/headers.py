@@ -23,7 +23,7 @@ from darknet_py.files import MIB, StrPath
 MAX_FRAMES = 20_000
 MAX_ELEMENTS = 50_000
 """A header has a few hundred. A file of zeros reads as one every eight bytes."""
-MAX_INFLATED_BYTES = 256 * MIB
+MAX_INFLATED_BYTES = 128 * MIB
 
 _FRAME_GROUPS = """PixelMeasuresSequence PlanePositionSequence PlaneOrientationSequence
     PixelValueTransformationSequence FrameContentSequence"""

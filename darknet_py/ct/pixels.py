@@ -57,6 +57,8 @@ def _read_stored(slice: Slice) -> NDArray[Any]:
         "pixel_keyword": "PixelData",
         "pixel_vr": "OW",
     }
+    if not syntax.is_valid:
+        raise DnpyError("names no valid transfer syntax", slice.path)
     try:
         codec = get_decoder(syntax)
     except NotImplementedError:
