@@ -27,6 +27,7 @@ PLOT_SUFFIXES = (".svg", ".png", ".pdf")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--plot", type=PATH, help="Draw the old and new anchors: .svg, .png or .pdf.")
 @click.option("-o", "--output", "out", type=PATH, help="Write the cfg with the new anchors.")
+@click.option("-i", "--in-place", is_flag=True, help="Write the new anchors into CFG itself.")
 @json_option
 def command(
     data: Path,
@@ -36,6 +37,7 @@ def command(
     seed: int,
     plot: Path | None,
     out: Path | None,
+    in_place: bool,
     as_json: bool,
 ) -> None:
     """Fit a cfg's anchors to a dataset's boxes, and show how the old and the new ones fit.
@@ -44,6 +46,8 @@ def command(
     """
     if plot and plot.suffix.lower() not in PLOT_SUFFIXES:
         raise click.BadParameter(f"must end in {' or '.join(PLOT_SUFFIXES)}", param_hint="--plot")
+    if in_place and (out or not cfg.is_file()):
+        raise click.UsageError("--in-place needs a CFG file of your own, and no -o")
 
     from darknet_py.dataset import Dataset
     from darknet_py.extras import require
@@ -68,7 +72,7 @@ def command(
 
         write_bytes(plot, plots.anchors(fit, plot.suffix[1:].lower()))
         output.note(f"Wrote {plot}")
-    if out:
+    if out := cfg if in_place else out:
         fit.cfg().write(out)
         output.note(f"Wrote {out}" + ("" if fit.better else " with the old anchors"))
 

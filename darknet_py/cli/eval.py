@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 FRACTION = click.FloatRange(0, 1)
 
+option = partial(click.option, show_default=True)
+
 
 def _listed(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str]:
     """An option may be repeated, or given values with commas between."""
@@ -29,24 +31,25 @@ def _sizes(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
     return list(dict.fromkeys(SIZE(word, param, ctx) for word in _listed(ctx, param, values)))
 
 
-@click.command(context_settings={"show_default": True})
+@click.command()
 @click.argument("data", type=PATH)
 @click.argument("model", type=PATH, required=False)
 @model_options
-@click.option("--detections", type=PATH, help="Score Darknet's JSON in place of a model.")
-@click.option("--split", type=click.Choice(["valid", "test", "train"]), default="valid")
-@click.option("--points", default=0, help="Recall points of AP: 0 (the area), 11 or 101.")
-@click.option("--iou", type=FRACTION, default=0.5, help="A hit overlaps by more than this.")
-@click.option("--thresh", "threshold", type=FRACTION, default=0.25, help="Score for the counts.")
-@click.option("--min-score", type=FRACTION, help="Lowest score in AP.  [default: 0.005; saved: 0]")
-@click.option(
-    "--group", multiple=True, metavar="A,B", help="The lesion classes, for their own mAP."
+@option("--detections", type=PATH, help="Score Darknet's JSON in place of a model.")
+@option(
+    "--split",
+    type=click.Choice(["valid", "test", "train"]),
+    default="valid",
+    help="The list to score.",
 )
-@click.option("--ignore-difficult", is_flag=True, help="Ignore what dataset.json marks difficult.")
-@click.option(
-    "--size", "sizes", multiple=True, callback=_sizes, metavar="S,WxH", help="Input sizes."
-)
-@click.option(
+@option("--points", default=0, help="Recall points of AP: 0 (the area), 11 or 101.")
+@option("--iou", type=FRACTION, default=0.5, help="A hit overlaps by more than this.")
+@option("--thresh", "threshold", type=FRACTION, default=0.25, help="Score for the counts.")
+@option("--min-score", type=FRACTION, help="Lowest score in AP.  [default: 0.005; saved: 0]")
+@option("--group", multiple=True, metavar="A,B", help="The lesion classes, for their own mAP.")
+@option("--ignore-difficult", is_flag=True, help="Ignore what dataset.json marks difficult.")
+@option("--size", "sizes", multiple=True, callback=_sizes, metavar="S,WxH", help="Input sizes.")
+@option(
     "--nms",
     "kinds",
     multiple=True,
@@ -55,12 +58,14 @@ def _sizes(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
     help="Kinds of NMS.  [default: the cfg's]",
 )
 @filter_options
-@click.option("--folds", is_flag=True, help="Score every fold; implied by {fold} in a path.")
-@click.option("--miss-floor", default=0.001, help="The ε of the miss rate per image.")
-@click.option("--resamples", type=click.IntRange(0, 10_000), default=1000, help="For intervals.")
-@click.option("--seed", type=click.IntRange(0), default=0)
-@click.option("--format", "style", type=click.Choice(tables.FORMATS), default="text")
-@click.option("-o", "--output", "folder", type=PATH, help="A folder for the page and its charts.")
+@option("--folds", is_flag=True, help="Score every fold; implied by {fold} in a path.")
+@option("--miss-floor", default=0.001, help="The ε of the miss rate per image.")
+@option("--resamples", type=click.IntRange(0, 10_000), default=1000, help="For intervals.")
+@option("--seed", type=click.IntRange(0), default=0, help="For intervals.")
+@option(
+    "--format", "style", type=click.Choice(tables.FORMATS), default="text", help="Of the tables."
+)
+@option("-o", "--output", "folder", type=PATH, help="A folder for the page and its charts.")
 @json_option
 def command(
     data: Path,
@@ -154,12 +159,13 @@ def _add_model(
 ) -> None:
     from darknet_py.metrics.inputs import check_model
 
-    model = replace(load, weights=load.weights and part.path(load.weights))(part.path(path))
+    load = replace(load, weights=load.weights and part.path(load.weights))
+    model = load(part.path(path), sizes[0] if sizes else None)
     check_model(model, part.dataset)
     own = replace(model.nms, threshold=filters.nms_thresh)
     kinds = [replace(nms, beta=own.beta) for nms in kinds] or [own]
-    # Every size is checked before the first is run.
-    pending = [model.resized(size) for size in sizes] or [model]
+    # Every size is checked before the first is run, and each is let go once it has run.
+    pending = [model, *map(model.resized, sizes[1:])]
     while pending:
         model = pending.pop(0)
         label = "{}x{}".format(*model.size) + f", fold {part.fold}" * (part.fold is not None)

@@ -1,6 +1,7 @@
 """Detections as Darknet prints them, and as it saves them with `-out`."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
@@ -18,6 +19,8 @@ Frame = tuple[str, Detections]
 MAX_JSON_BYTES = 1024 * MIB
 
 _COORDINATES = itemgetter("center_x", "center_y", "width", "height")
+_DARKNETS_OWN = re.compile(r'\[\r?\n\{\r?\n "frame_id":\d+, \r?\n')
+_RAW_STRING = re.compile(r'(name":)"(.{0,4096}?)"(, \r?\n|, "relative_coordinates")')
 _OBJECT = (
     '  {{"class_id":{}, "name":{}, "relative_coordinates":{{"center_x":{:f}, "center_y":{:f}, '
     '"width":{:f}, "height":{:f}}}, "confidence":{:f}{}}}'
@@ -84,16 +87,12 @@ def read_json(path: StrPath, names: Sequence[str]) -> list[Frame]:
 
     A class that has another id in the file than in `names` is an error.
     """
+    help = "give the whole of a file written by `dnpy detect --json` or by Darknet's `-out`"
     try:
-        document = json.loads(read_text(path, MAX_JSON_BYTES), object_hook=_compact)
+        document = json.loads(_escaped(read_text(path, MAX_JSON_BYTES)), object_hook=_compact)
     except (ValueError, RecursionError) as error:
-        raise DnpyError(
-            f"is not valid JSON: {getattr(error, 'msg', error)}",
-            path,
-            getattr(error, "lineno", None),
-            'Darknet does not escape what it writes: look for a \\ or a " in a name or path',
-        ) from error
-    help = "give a file written by `dnpy detect --json` or `darknet detector test -out`"
+        message, line = getattr(error, "msg", error), getattr(error, "lineno", None)
+        raise DnpyError(f"is not valid JSON: {message}", path, line, help) from error
     if not isinstance(document, list):
         raise DnpyError("is not a list of frames", path, help=help)
     frames = []
@@ -105,6 +104,13 @@ def read_json(path: StrPath, names: Sequence[str]) -> list[Frame]:
         except (TypeError, ValueError, OverflowError) as error:
             raise DnpyError(f"frame {number}: {error}", path, help=help) from error
     return frames
+
+
+def _escaped(text: str) -> str:
+    """Darknet does not escape its strings, so a Windows path makes its file invalid JSON."""
+    if _DARKNETS_OWN.match(text):
+        return _RAW_STRING.sub(lambda found: found[1] + json.dumps(found[2]) + found[3], text)
+    return text
 
 
 def _compact(table: dict[str, Any]) -> Any:

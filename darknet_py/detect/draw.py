@@ -1,6 +1,7 @@
 """Labelled boxes on a picture."""
 
 import colorsys
+import threading
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -15,6 +16,8 @@ Colour = tuple[int, int, int]
 
 _UNICODE_TEXT = hasattr(cv2, "FontFace")
 """OpenCV 5 draws any script that its font has. OpenCV 4 has only ASCII."""
+
+_thread = threading.local()
 
 
 def class_colour(class_id: int) -> Colour:
@@ -89,6 +92,8 @@ def _text_width(text: str, size: int) -> int:
     return cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size / 30, max(1, size // 14))[0][0]
 
 
-@cache
 def _font() -> Any:
-    return cv2.FontFace("sans")
+    """Drawing changes a font's state, so each thread has its own."""
+    if not hasattr(_thread, "font"):
+        _thread.font = cv2.FontFace("sans")
+    return _thread.font

@@ -45,7 +45,9 @@ class Nms:
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind", ALIASES.get(self.kind, self.kind))
         if self.kind not in KINDS:
-            raise DnpyError(f"unknown NMS kind {self.kind!r}", help=f"use {', '.join(KINDS)}")
+            raise DnpyError(
+                f"unknown NMS kind {self.kind!r}", help=f"use hard, {', '.join(KINDS[1:])}"
+            )
         if not 0 <= self.threshold <= 1:
             raise DnpyError(f"the NMS threshold is {self.threshold}; it must be from 0 to 1")
         if not self.sigma > 0:

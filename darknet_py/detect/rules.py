@@ -108,8 +108,9 @@ class _RuleFile:
             help = 'a line looks like `factor = 0.6` or `found = ["liver", "gall"]`'
             raise DnpyError(f"is not valid TOML: {error}", self.path, line, help) from error
         self.check_keys(document, _FILE_KEYS)
-        if document.get("version") != VERSION:
-            raise self.error("version", f"is not a rule file of version {VERSION}", "version = 1")
+        if (version := document.get("version")) != VERSION:
+            message = "has no version" if version is None else f"has the version {version!r}"
+            raise self.error("version", message, f"start the file with `version = {VERSION}`")
         presence = self.number(document.get("presence", PRESENCE), "presence", 1)
         tables = document.get("rule")
         if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):

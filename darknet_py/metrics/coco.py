@@ -7,13 +7,12 @@ import numpy as np
 from darknet_py.arrays import Bools, Doubles, Ints
 from darknet_py.detect.boxes import area, intersection
 from darknet_py.detect.rows import run_starts
-from darknet_py.metrics.curves import average_precision, ratio
+from darknet_py.metrics.curves import average_precision, ratio, recall_levels
 from darknet_py.metrics.flat import Found, Truths, cell, equal_keys
 from darknet_py.metrics.matching import overlaps
 
-# Made as pycocotools makes them, as the last bit decides which side of a level 7/10 falls on.
 IOUS = np.linspace(0.5, 0.95, 10)
-LEVELS = np.linspace(0, 1, 101)
+LEVELS = recall_levels(101)
 MAX_DETECTIONS = 100
 """For each class of each image."""
 

@@ -7,15 +7,15 @@ from functools import cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from darknet_py.dataset import Sample
 from darknet_py.detect.detections import Detections
+from darknet_py.detect.images import read_image
 from darknet_py.detect.nms import Nms
 from darknet_py.detect.postprocess import Postprocess
 from darknet_py.detect.rules import Rules
 from darknet_py.metrics.evaluation import Evaluation, Figures
 from darknet_py.metrics.protocol import MAP_THRESHOLD, Protocol
+from darknet_py.workers import cores
 
 if TYPE_CHECKING:
     from darknet_py.model import Model
@@ -78,7 +78,8 @@ class Comparison:
             return self._finish(model.candidates(sample.image, floor), kinds, model.size, start)
 
         # An engine prepares the network on its first call, which is no part of an image's time.
-        model.candidates(np.zeros((2, 2), np.uint8), 1)
+        warm_up = [read_image(samples[0].image)] * min(len(samples), model.threads or cores())
+        list(model.map(lambda image: model.candidates(image, 1), warm_up))
         self._collect(samples, track(model.map(work, samples)))
 
     def add_saved(

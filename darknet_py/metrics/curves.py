@@ -24,8 +24,11 @@ def geometric_mean(rates: Doubles, floor: float) -> float:
 
 
 def recall_levels(points: int) -> Doubles | None:
-    """Divided as Darknet does: a recall of 3/10 then reaches the level 0.3 exactly."""
-    return np.arange(points) / (points - 1) if points else None
+    """Multiples of one step, as in pycocotools, and in Darknet as compiled (its source divides).
+
+    The last bit matters: 3 × 0.1 is just above 3/10, so that recall falls short of its level.
+    """
+    return np.linspace(0, 1, points) if points else None
 
 
 def average_precision(

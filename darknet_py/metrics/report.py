@@ -78,7 +78,7 @@ def _misses(evaluation: Evaluation) -> Iterator[Example]:
     matches, truths = evaluation.matches, evaluation.truths
     for row in worst_misses(matches, evaluation.protocol.threshold, EXAMPLES):
         score, name = matches.truth_score[row], evaluation.names[truths.class_id[row]]
-        remark = f"scored only {score:.1%}" if score else "not found at any score"
+        remark = f"scored only {score:.1%}" if score else "has no matching box at any score"
         yield _example(evaluation, truths.image[row], truths.xyxy[row], name, remark, _MISSED)
 
 

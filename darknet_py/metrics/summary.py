@@ -150,7 +150,7 @@ def comparison_table(figures: Figures) -> Table:
                     percent(values[key]) + (f" ± {percent(folds['std'][key])}" if folds else "")
                     for key in columns
                 ),
-                f"{free['with_false_box']} of {free['images']}",
+                f"{free['with_false_box']} of {free['images']}" if free["images"] else "-",
                 "-" if row["ms_per_image"] is None else f"{row['ms_per_image']:.1f}",
             ]
         )

@@ -35,6 +35,16 @@ def test_darknets_own_file_is_written_back_the_same(shared):
     assert json.loads(written) == json.loads(path.read_text())
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_darknets_unescaped_strings_are_read(shared, tmp_path, line_end):
+    text = (shared / "reference/detections/yolo-fastest-1.1.json").read_text()
+    text = text.replace("photos/dog", r"data\test\dog").replace('"dog"', '"a "dog""')
+    path = tmp_path / "windows.json"
+    path.write_text(text, newline=line_end)
+    name, found = read_json(path, [str(number) for number in range(80)])[0]
+    assert (name, found.class_id[0]) == (r"data\test\dog.png", 16)
+
+
 def test_users_text_stays_text(tmp_path):
     text = "".join(json_chunks([('C:\\a "b".png', FOUND), ("empty", Detections())], NAMES))
     (name, found), (_, nothing) = read_json(saved(tmp_path, text), NAMES)

@@ -80,7 +80,7 @@ def test_a_file_saved_on_windows(tmp_path):
         ("factor = 0.6", "factor = 0,6", "not valid TOML"),
         ('missing = ["gall"]', 'missing = ["liver"]', "both found and missing"),
         ("presence = 0.25", "presence = 25", "from 0 to 1"),
-        ("version = 1", "version = 2", "version 1"),
+        ("version = 1", "version = 2", "has the version 2"),
     ],
 )
 def test_faults_name_their_line(tmp_path, old, new, said):

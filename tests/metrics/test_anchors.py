@@ -70,6 +70,13 @@ def test_another_size_is_written_with_its_anchors(anchors, tmp_path):
     assert (tmp_path / "new.cfg").read_text() == expected
 
 
+def test_the_cfg_is_written_over_only_when_asked(anchors, tmp_path):
+    anchors(CFG, "-o", tmp_path / "net.cfg", status=1)
+    assert (tmp_path / "net.cfg").read_text() == CFG
+    anchors(CFG, "--in-place")
+    assert OLD not in (tmp_path / "net.cfg").read_text()
+
+
 def test_letterboxing_is_followed(anchors):
     result = anchors(CFG.replace("channels=3", "channels=3\nletter_box=1"))
     assert "anchors = 8,8, 24,6, 32,32, 96,40" in result.stdout

@@ -62,6 +62,11 @@ def test_average_precision(points, expected):
     assert score(*RANKED, points=points).map == pytest.approx(expected)
 
 
+def test_a_recall_of_three_tenths_falls_short_of_that_level_as_in_darknet():
+    images = [image([(0, A)], [(0, A, 0.9)] * (n < 3)) for n in range(10)]
+    assert score(*images, points=11).map == pytest.approx(3 / 11)
+
+
 def test_figures_at_the_threshold():
     figures = score(*RANKED).figures
     expected = {"tp": 2, "fp": 2, "fn": 2, "precision": 0.5, "recall": 0.5, "f1": 0.5}
