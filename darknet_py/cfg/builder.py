@@ -88,7 +88,7 @@ class Builder(Stack):
         self, x: Handle, classes: int, anchors: Anchors, mask: Sequence[int] = (), **keys: Value
     ) -> Handle:
         """A head and the convolution that feeds it. Anchors are in pixels; no mask means all."""
-        mask = mask or range(len(anchors))
+        mask = mask if len(mask) else range(len(anchors))
         activation = "logistic" if keys.get("new_coords") else "linear"
         x = self.conv(x, len(mask) * (5 + classes), activation=activation, batch_normalize=False)
         return self.layer(

@@ -1,6 +1,6 @@
 """Layers written down in order, which name each other by handle and never by number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class Handle:
     position: int
 
 
-Value = str | float | Handle | Sequence["Value"] | None
+Value = str | float | Handle | Iterable["Value"] | None
 """What a key may be set to. A sequence is joined by commas, and `None` leaves the key out."""
 
 
@@ -115,9 +115,9 @@ class Stack:
             if "\n" in value or "\r" in value:
                 raise DnpyError(f"the value {value!r} does not fit on one line")
             return value
-        if isinstance(value, Sequence):
-            nested = any(isinstance(item, list | tuple) for item in value)
-            return (", " if nested else ",").join(map(self._spell, value))
+        if isinstance(value, Iterable):
+            items = [self._spell(item) for item in value]
+            return (", " if any("," in item for item in items) else ",").join(items)
         if isinstance(value, float):  # hank-ai's fork cannot read an exponent.
             return f"{Decimal(str(value)):f}"
         return str(int(value) if isinstance(value, bool) else value)

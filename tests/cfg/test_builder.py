@@ -2,6 +2,7 @@ import doctest
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from darknet_py import Builder, Cfg, DnpyError, Network
@@ -50,7 +51,7 @@ def test_values_are_spelt_as_every_fork_reads_them():
 @pytest.mark.parametrize(("keys", "activation"), [({}, "linear"), ({"new_coords": 1}, "logistic")])
 def test_a_head_brings_the_convolution_that_it_needs(keys, activation, tmp_path):
     net = Builder(32, 32)
-    net.yolo(net.input, 2, [(4, 4), (8, 8), (9, 9)], (0, 2), **keys)
+    net.yolo(net.input, 2, np.array([(4, 4), (8, 8), (9, 9)]), np.array([0, 2]), **keys)
     net.write(tmp_path / "net.cfg")
     feeder, head = Network.read(Cfg.read(tmp_path / "net.cfg")).layers
     assert (feeder.filters, feeder.activation, head.masked) == (14, activation, (0, 2))

@@ -50,7 +50,7 @@ PHOTOS = Task(
     80,
     416,
     schedule(80) | {"saturation": 1.5, "exposure": 1.5, "hue": 0.1},
-    "A template for `dnpy cfg new`, with the 80 classes and the anchors of COCO.",
+    "The anchors were fitted to COCO; `dnpy anchors` fits them to another dataset.",
 )
 
 
@@ -67,7 +67,7 @@ class Design(NamedTuple):
         return net
 
 
-GENERATED = "Written by darknet_py.cfg.zoo."
+GENERATED = "Generated from darknet_py/cfg/zoo/."
 _OUR_WIDTHS = "A reconstruction: the widths of the layers are ours."
 
 DESIGNS = {
