@@ -38,13 +38,11 @@ _ALL_KEYS = set(Net.options).union(*(layer.options for layer in LAYERS.values())
 
 def check_cfg(network: Network, fork: str | None) -> list[Finding]:
     """In the order of their lines."""
+    # What dnpy cannot run is still sound Darknet.
+    faults = [fault for fault in network.faults if fault.effect != "unsupported"]
     found = [
         *check_text(network.cfg.source, fork, bytes(network.cfg)),
-        *(
-            _judged(fault, network, fork)
-            for fault in network.faults
-            if fault.effect != "unsupported"
-        ),
+        *(_judged(fault, network, fork) for fault in faults),
         *(finding for rule in RULES for finding in rule.check(network)),
         *(finding for rule in FORK_RULES for finding in rule.check(network, fork)),
     ]
@@ -53,26 +51,20 @@ def check_cfg(network: Network, fork: str | None) -> list[Finding]:
 
 def _judged(fault: Fault, network: Network, fork: str | None) -> Finding:
     """Running forgives what changes no output. Lint also counts what would spoil training."""
-    finding = fault.finding(network.cfg.source)
-    text = network.cfg.lines[fault.line - 1] if fault.line else ""
-    if fault.code in _MISREAD:
-        finding = finding._replace(severity="error")
-    elif fault.code == "unknown-key" and fault.help.startswith("write"):
-        misspelt = text.partition("=")[0].strip() not in _ALL_KEYS
-        finding = (
-            finding._replace(severity="error") if misspelt else finding._replace(help="remove it")
-        )
+    file, line, code, severity, message, help = fault.finding(network.cfg.source)
+    text = network.cfg.lines[line - 1] if line else ""
+    near_miss = code == "unknown-key" and help.startswith("write")
+    if near_miss and text.partition("=")[0].strip() in _ALL_KEYS:
+        help = "remove it"  # It is no misspelling, but a key of another kind of section.
+    elif near_miss or code in _MISREAD:
+        severity = "error"
     if _hank_ai_stops(fault, text):
-        message = f"{fault.message}; hank-ai's fork stops at it"
-        return finding._replace(
-            message=message, severity="error" if fork == "hank-ai" else finding.severity
-        )
-    if fault.code in _SAFE_IN_HANK_AI and ";" not in text.partition("#")[0]:
-        message = f"{fault.message}; only hank-ai's fork reads it as meant"
-        return finding._replace(
-            message=message, severity="warning" if fork == "hank-ai" else finding.severity
-        )
-    return finding
+        message += "; hank-ai's fork stops at it"
+        severity = "error" if fork == "hank-ai" else severity
+    elif code in _SAFE_IN_HANK_AI and ";" not in text.partition("#")[0]:
+        message += "; only hank-ai's fork reads it as meant"
+        severity = "warning" if fork == "hank-ai" else severity
+    return Finding(file, line, code, severity, message, help)
 
 
 def _hank_ai_stops(fault: Fault, line: str) -> bool:

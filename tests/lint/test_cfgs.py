@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from darknet_py import shipped
+from darknet_py.layers.activations import ACTIVATIONS
 from darknet_py.lint import lint
 from tests.lint.project import CFG
 
@@ -232,6 +233,13 @@ def test_errors_for_pjreddie_are_what_darknet_trips_over(old, new, project, prog
     ran = subprocess.run([program("darknet"), "ops", cfg], capture_output=True, timeout=60)
     tripped = ran.returncode != 0 or b"Couldn't find" in ran.stderr or b"not recogn" in ran.stderr
     assert any(f.severity == "error" for f in findings("--fork", "pjreddie", cfg)) == tripped
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_pjreddies_activations_are_those_of_darknet(name, project, program, findings):
+    cfg = small("=leaky", f"={name}")
+    ran = subprocess.run([program("darknet"), "ops", cfg], capture_output=True, timeout=60)
+    assert bool(findings("--fork", "pjreddie", cfg)) == (b"going with ReLU" in ran.stderr)
 
 
 def test_a_cfg_is_linted_without_heavy_imports(project):

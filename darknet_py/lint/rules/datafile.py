@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 from darknet_py.dataset.datafile import PATH_KEYS, DataFile
 from darknet_py.dataset.faults import quoted
@@ -130,9 +131,10 @@ class BackupFolder(Upstream):
         if not finding.line or any(map(os.path.lexists, places := BackupFolder._places(data))):
             return False
         folder = os.path.abspath(places[0])
-        if is_beside := os.path.dirname(folder) == os.path.abspath(data.folders[0]):
-            os.mkdir(folder)
-        return is_beside
+        if os.path.dirname(folder) == os.path.abspath(data.folders[0]):
+            with suppress(OSError):  # The finding then stands.
+                os.mkdir(folder)
+        return os.path.isdir(folder)
 
     @staticmethod
     def _places(data: DataFile) -> list[str]:

@@ -18,50 +18,18 @@ from darknet_py.network import Network
 REFERENCE = "alexeyab"
 """The fork that a cfg is held against when none is named."""
 
-_CHANGE_THE_OUTPUT = frozenset(
-    [
-        "alpha",
-        "antialiasing",
-        "background",
-        "beta",
-        "cbn",
-        "coordconv",
-        "dilation",
-        "extra",
-        "flatten",
-        "group_id",
-        "groups",
-        "maxpool_depth",
-        "new_coords",
-        "numload",
-        "scale_x_y",
-        "share_index",
-        "stride_x",
-        "stride_y",
-        "weights_type",
-    ]
-)
+_CHANGE_THE_OUTPUT = {
+    *("antialiasing", "cbn", "coordconv", "dilation", "share_index", "stride_x", "stride_y"),
+    *("alpha", "beta", "weights_type", "group_id", "groups"),
+    *("extra", "flatten", "maxpool_depth", "hidden", "numload"),
+    *("background", "new_coords", "scale_x_y"),
+}
+"""Of the keys that some fork ignores: for convolutions, merges, other layers, and heads."""
 
-_PJREDDIE_ACTIVATIONS = frozenset(
-    [
-        "elu",
-        "hardtan",
-        "leaky",
-        "lhtan",
-        "linear",
-        "loggy",
-        "logistic",
-        "plse",
-        "ramp",
-        "relie",
-        "relu",
-        "selu",
-        "stair",
-        "tanh",
-    ]
-)
-_IN_NO_FORK = ("hard_sigmoid", "hard_swish")
+# These are prefixes, so that `normalize_channels` stands for its three forms.
 _CONVOLUTION_ONLY = ("swish", "mish", "hard_mish", "normalize_channels")
+_NOT_IN_PJREDDIE = (*_CONVOLUTION_ONLY, "gelu", "relu6", "revleaky")
+_IN_NO_FORK = ("hard_sigmoid", "hard_swish")
 
 _POLICY_OF_KEY = {
     "step": ("step", "sigmoid"),
@@ -188,7 +156,7 @@ class ForkActivation(Upstream):
         relu6_lines = []
         for layer in _sections(network, fork):
             name, line = getattr(layer, "activation", "linear"), layer.line_of("activation")
-            if name in _IN_NO_FORK or (fork == "pjreddie" and name not in _PJREDDIE_ACTIVATIONS):
+            if name in _IN_NO_FORK or (fork == "pjreddie" and name.startswith(_NOT_IN_PJREDDIE)):
                 effect = "stops at it" if fork == "hank-ai" else "uses relu in its place"
                 message = f"{owner} has no {name}, and {effect}"
                 yield cls.on(fork, file, line, message, "train with one that it has, such as leaky")
