@@ -129,7 +129,7 @@ def _read_objects(objects: list[Any], names: Sequence[str]) -> Detections:
     for class_id, name in {row[6:] for row in objects}:
         if type(class_id) is not int or not 0 <= class_id < len(names):
             raise ValueError(f"class_id {class_id!r} is not one of the {len(names)} classes")
-        if name in names and name not in (names[class_id], str(class_id)):
+        if name != names[class_id] and name != str(class_id) and name in names:
             raise ValueError(f"class {class_id} is named {name!r}, not {names[class_id]!r}")
     table = np.array([row[:7] for row in objects], np.float64).reshape(-1, 7)
     if not (np.abs(table) < 1e38).all():

@@ -13,6 +13,7 @@ from darknet_py.detect.images import read_image
 from darknet_py.detect.nms import Nms
 from darknet_py.detect.postprocess import Postprocess
 from darknet_py.detect.rules import Rules
+from darknet_py.errors import DnpyError
 from darknet_py.metrics.evaluation import Evaluation, Figures
 from darknet_py.metrics.protocol import MAP_THRESHOLD, Protocol
 from darknet_py.workers import cores
@@ -110,6 +111,10 @@ class Comparison:
         outcomes = list(pending)
         # Images may overlap in time, so a setting is given its share of the time that passed.
         scale = (perf_counter() - start) / sum(outcome.seconds for outcome in outcomes)
+        later_fold = any(runs[0].samples is not samples for runs in self.runs.values())
+        if later_fold and not outcomes[0].results.keys() <= self.runs.keys():
+            message = "the folds' models differ in input size or NMS, so they cannot be averaged"
+            raise DnpyError(message, help="give them all the same with --size and --nms")
         for setting in outcomes[0].results:
             found, seconds = zip(*(outcome.results[setting] for outcome in outcomes), strict=True)
             self.runs.setdefault(setting, []).append(Run(samples, found, scale * sum(seconds)))

@@ -203,6 +203,14 @@ def test_bad_input_stops_the_run_before_inference(dnpy, network_runs, file, text
     assert not network_runs
 
 
+def test_folds_at_different_sizes_are_not_averaged(dnpy):
+    Path("1.cfg").write_text(CFG)
+    Path("2.cfg").write_text(CFG.replace("width=32", "width=64"))
+    command = ("eval", "set/obj.data", "{fold}.cfg", "-w", "{fold}.weights")
+    assert "cannot be averaged" in dnpy(*command, status=1).stderr
+    assert "over 2 folds" in dnpy(*command, "--size", 64).stdout
+
+
 def test_wrong_usage(dnpy, saved):
     dnpy("eval", "set/obj.data", status=2)
     saved("net.cfg", status=2)
