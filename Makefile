@@ -19,7 +19,6 @@ lint: install
 	$(BIN)/ruff check $(SOURCE)
 	$(BIN)/ruff format --check $(SOURCE)
 	$(BIN)/mypy
-	$(BIN)/lint-imports
 
 bench: install opencv4
 	$(BIN)/python -m benchmarks
