@@ -51,7 +51,12 @@ class Tracer:
 
     def inputs(self, old: Layer, new: Layer) -> list[int]:
         """The channel map of what a pair of layers reads."""
-        return match(self._input(old), self._input(new))
+        columns = match(self._input(old), self._input(new))
+        if old.in_shape.c != new.in_shape.c:
+            return columns
+        # New channels that stand exactly in the place of lost ones take over from them.
+        taken = set(columns)
+        return [n if at == NEW and n not in taken else at for n, at in enumerate(columns)]
 
     def follow(self, layer: Layer, origin: Layer | None = None, rows: Sequence[int] = ()) -> None:
         """Take in the next layer. `rows` maps its output to that of `origin`, if it has one."""

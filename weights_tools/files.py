@@ -1,7 +1,9 @@
 """Transferring a weights file, together with the class names and the recipe that go with it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from darknet_py import weights
 from darknet_py.card import Card
@@ -13,6 +15,13 @@ from weights_tools.classes import class_count
 from weights_tools.transferring import Outcome, transfer
 
 
+class Report(NamedTuple):
+    outcomes: list[Outcome]
+    used: list[Path]
+    """Where names and the recipe were read."""
+    written: list[Path]
+
+
 def transfer_file(
     old: Network,
     path: StrPath,
@@ -22,43 +31,56 @@ def transfer_file(
     classes: str | None = None,
     pinned: Mapping[int, int] | None = None,
     seed: int = 0,
-) -> list[Outcome]:
-    """Write `out`, and beside it the names and recipe, where `load` finds them.
+) -> Report:
+    """Write `out`, and beside it the names and the recipe, unless `load` finds them already.
 
     `names` is the file of the old classes. `classes` lists the new ones with commas, or is their
     file; without it, they are in the file named after the new cfg, or else are the old ones.
     """
-    out = Path(out)
     card = Card.find(old, path, names)
-    old_names = card.names if card.names != tuple(map(str, range(len(card.names)))) else None
-    new_file = _names_file(new, classes)
-    listed = [name.strip() for name in (classes or "").split(",") if name.strip()]
-    new_names = read_names(new_file) if new_file else listed or None
-    if classes and not old_names and not all(name in card.names for name in new_names or ()):
+    numbered = card.names == tuple(map(str, range(len(card.names))))
+    new_names, new_file = _new_names(new, classes)
+    if classes and numbered and not set(new_names) & set(card.names):
         raise DnpyError("its class names are not known", path, help="give their file with --names")
-
-    inputs = [path, old.cfg.source, new.cfg.source, new_file, *card.files]
+    used = [*card.files, *filter(None, [new_file])]
+    inputs = [path, old.cfg.source, new.cfg.source, *used]
     protect_inputs(out, inputs)
+
     tensors = weights.read(path, old, partial=True)
-    known = card.names if classes else old_names
-    result = transfer(old, tensors, new, known, new_names, pinned, seed)
+    old_names = None if numbered and not classes else card.names
+    result = transfer(old, tensors, new, old_names, new_names, pinned, seed)
+    if not new_names and old_names and class_count(old) == class_count(new):
+        new_names = old_names
 
-    if not new_names and class_count(old) == class_count(new):
-        new_names = list(old_names or ())
-    names_out, recipe_out = (out.with_name(out.stem + end) for end in (".names", ".recipe.toml"))
-    # A file that is there already may be an input, which is kept if it says the same.
-    if new_names and not (names_out.is_file() and read_names(names_out) == new_names):
-        protect_inputs(names_out, inputs)
-        write_names(names_out, new_names)
-    if card.recipe and card.recipe.channels in (1, new.shape.c) and recipe_out not in card.files:
-        write_text(recipe_out, card.recipe.to_toml())
+    companions = _write_companions(new, Path(out), new_names, card, inputs)
     weights.write(out, new, result.tensors)
-    return result.outcomes
+    return Report(result.outcomes, used, [Path(out), *companions])
 
 
-def _names_file(new: Network, classes: str | None) -> Path | None:
-    if classes is None:
-        beside = Path(new.cfg.source).with_suffix(".names")
-        return beside if beside.is_file() else None
-    is_file = classes.lower().endswith((".names", ".txt", ".list"))
-    return Path(classes) if is_file else None
+def _new_names(new: Network, classes: str | None) -> tuple[Sequence[str], Path | None]:
+    if not classes:
+        path = Path(new.cfg.source).with_suffix(".names")
+        return (read_names(path), path) if path.is_file() else ((), None)
+    if classes.lower().endswith((".names", ".txt", ".list")):
+        return read_names(classes), Path(classes)
+    return [name.strip() for name in classes.split(",") if name.strip()], None
+
+
+def _write_companions(
+    new: Network, out: Path, names: Sequence[str], old: Card, inputs: list[StrPath]
+) -> list[Path]:
+    found_names, found_recipe = None, None
+    with suppress(DnpyError):  # What an earlier transfer left here may no longer fit.
+        card = Card.find(new, out)
+        found_names, found_recipe = card.names, card.recipe
+    names_out, recipe_out = (out.with_name(out.stem + end) for end in (".names", ".recipe.toml"))
+    written = []
+    if names and tuple(names) != found_names:
+        protect_inputs(names_out, inputs)
+        write_names(names_out, names)
+        written.append(names_out)
+    if old.recipe and old.recipe != found_recipe and old.recipe.channels in (1, new.shape.c):
+        protect_inputs(recipe_out, inputs)
+        write_text(recipe_out, old.recipe.to_toml())
+        written.append(recipe_out)
+    return written

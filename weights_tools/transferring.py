@@ -14,7 +14,7 @@ from darknet_py.layers.convolution import Connected, Convolutional
 from darknet_py.layers.pointwise import BatchNorm
 from darknet_py.network import Network
 from darknet_py.weights import Tensors
-from weights_tools.channels import NEW, Tracer, by_position, is_channelwise, match
+from weights_tools.channels import NEW, Labels, Tracer, by_position, is_channelwise, match
 from weights_tools.classes import Names, class_meanings
 from weights_tools.tensors import by_role, normalizing_gain
 
@@ -61,42 +61,50 @@ def transfer(
             "ones in several ways, and the edit is taken to be at their end; if not, give --pair"
         )
         warnings.warn(message, DnpyWarning, stacklevel=2)
-    meanings = class_meanings(old, new, old_names, new_names)
-    tracer, result = Tracer(old, alignment.origins), weights.initial(new, seed)
+    origins, meanings = alignment.origins, class_meanings(old, new, old_names, new_names)
+    tracer, result = Tracer(old, origins), weights.initial(new, seed)
+
+    def continued(source: Layer, layer: Layer) -> Outcome:
+        columns = tracer.inputs(source, layer)
+        rows = _rows(source, layer, meanings, columns)
+        have, want = by_role(source, tensors), by_role(layer, result)
+        outcome = _carry(source, layer, have, want, rows, columns)
+        tracer.follow(layer, None if outcome.status == "new" else source, rows)
+        return outcome
+
+    def added(layer: Layer) -> Outcome:
+        tracer.follow(layer)
+        # A further head needs its usual start, which has a low objectness.
+        new_head = layer in meanings and origins.get(layer.previous or layer) not in meanings
+        return Outcome(None, layer, "new", 0, "" if new_head else _start_as_identity(layer, result))
+
     outcomes = []
     for source, layer in alignment.pairs:
-        if source and layer:
-            columns = tracer.inputs(source, layer)
-            if source in meanings and layer in meanings:
-                rows = match(meanings[source], meanings[layer])
-            elif is_channelwise(source) and is_channelwise(layer):
-                rows = columns
-            else:
-                rows = by_position(source.out_shape.c, layer.out_shape.c)
-            tracer.follow(layer, source, rows)
-            if layer.stored:
-                have, want = by_role(source, tensors), by_role(layer, result)
-                outcomes.append(_carry(source, layer, have, want, rows, columns))
-        elif layer:
-            tracer.follow(layer)
-            if layer.stored:
-                note = "" if layer in meanings else _start_as_identity(layer, result)
-                outcomes.append(Outcome(None, layer, "new", note=note))
-        elif source and source.stored:
+        if layer:
+            outcomes.append(continued(source, layer) if source else added(layer))
+        else:
             outcomes.append(Outcome(source, None, "dropped"))
-    return Transfer(result, outcomes)
+    return Transfer(result, [outcome for outcome in outcomes if outcome.layer.stored])
+
+
+def _rows(
+    old: Layer, new: Layer, meanings: Mapping[Layer, Labels], columns: list[int]
+) -> list[int]:
+    """The channel map of a layer's output, given that of its input."""
+    if old in meanings and new in meanings:
+        return match(meanings[old], meanings[new])
+    if is_channelwise(old) and is_channelwise(new):
+        return columns
+    return by_position(old.out_shape.c, new.out_shape.c)
 
 
 def _carry(
     old: Layer, new: Layer, have: Tensors, want: Tensors, rows: list[int], columns: list[int]
 ) -> Outcome:
     """Fill `want` from `have`, given the channel maps of the layer's output and input."""
-    if not have:
+    if want and not have:
         return Outcome(old, new, "new", note="the old weights do not hold it")
     same_shapes = [t.dims for t in old.stored] == [t.dims for t in new.stored]
-    if old.in_shape.c == new.in_shape.c and (same_shapes or old.out_shape.c == new.out_shape.c):
-        columns = _fill_gaps(columns)
-        rows = columns if is_channelwise(old) and is_channelwise(new) else rows
     in_place = rows == list(range(len(rows))) and columns == list(range(len(columns)))
     if same_shapes and (in_place or not _has_filters(old, new)):
         for role, tensor in want.items():
@@ -140,12 +148,6 @@ def _adapt(
     return Outcome(old, new, "adapted" if kept else "new", kept, ", ".join(notes))
 
 
-def _fill_gaps(columns: list[int]) -> list[int]:
-    """Where new channels stand exactly in the place of lost ones, they take over their weights."""
-    taken = set(columns)
-    return [n if column == NEW and n not in taken else column for n, column in enumerate(columns)]
-
-
 def _has_filters(old: Layer, new: Layer) -> bool:
     """Whether the weights of both are a row per output, which can be rearranged by channel."""
     if isinstance(old, Convolutional) and isinstance(new, Convolutional):
@@ -174,9 +176,9 @@ def _start_as_identity(layer: Layer, tensors: Tensors) -> str:
         return ""
     if layer.in_shape != layer.out_shape or layer.size % 2 == 0:
         return ""
-    kernel, centre = by_role(layer, tensors)["weights"], layer.size // 2
-    filters = np.arange(layer.filters)
-    kernel[...] = 0
+    own, filters, centre = by_role(layer, tensors), np.arange(layer.filters), layer.size // 2
+    kernel = own["weights"]
+    kernel[...] = own["bias"][...] = 0
     kernel[filters, filters % kernel.shape[1], centre, centre] = 1
     return "starts as the identity"
 

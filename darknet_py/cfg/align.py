@@ -52,7 +52,7 @@ class _Traits(NamedTuple):
 
 
 _EVIDENCE = {
-    "feeds_head": 20,
+    "feeds_head": 12,
     "tensors": 12,
     "settings": 12,
     "outputs": 6,

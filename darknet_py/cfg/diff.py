@@ -7,6 +7,7 @@ from darknet_py import tables
 from darknet_py.cfg.align import Pair, align
 from darknet_py.cfg.options import Options, References
 from darknet_py.layers.base import Layer
+from darknet_py.layers.merging import Merge, Route
 from darknet_py.network import Network
 
 Status = Literal["same", "reshaped", "changed", "added", "removed"]
@@ -56,7 +57,12 @@ class Diff:
         self.rows = [_row(pair, origins) for pair in alignment.pairs]
 
     def table(self, everything: bool = False, format: str = "text") -> str:
-        """The layers that differ, or `everything`. Empty if there is nothing to show."""
+        """The layers that differ, or `everything`. Empty if there is nothing to show.
+
+        Another input size reshapes every layer, which is not worth a row each.
+        """
+        resized = self.old.shape[:2] != self.new.shape[:2]
+        dull = {"same", "reshaped"} if resized else {"same"}
         grouping = "" if format == "csv" else ","
         rows: list[tables.Row] = [("~", "", "", "net", "", "", "", change) for change in self.net]
         rows += [
@@ -66,12 +72,12 @@ class Diff:
                 row.new.index if row.new else "",
                 label(row.layer),
                 row.layer.out_shape,
-                f"{row.bflops:+.3f}" if row.bflops else "",
+                f"{row.bflops:+.3f}" if round(row.bflops, 3) else "",
                 f"{row.params:+{grouping}}" if row.params else "",
                 "; ".join(map(str, row.changes)),
             )
             for row in self.rows
-            if everything or row.status != "same"
+            if everything or row.params or row.status not in dull
         ]
         header = ("", "Old", "New", "Layer", "Output", "BFLOPs", "Parameters", "Change")
         return tables.render(header, rows, format) if rows else ""
@@ -97,9 +103,15 @@ class Diff:
 
 
 def label(layer: Layer) -> str:
-    """Such as `conv 256 3×3/1`."""
+    """Such as `conv 256, 3×3/1` or `route 19, 8`."""
+    if isinstance(layer, Route | Merge):
+        parts = layer.describe()[1].split()
+        if isinstance(layer, Route) and layer.groups > 1:
+            parts.append(f"part {layer.group_id + 1} of {layer.groups}")
+    else:
+        parts = [part for part in layer.describe() if part]
     name = "conv" if layer.kind == "convolutional" else layer.kind
-    return " ".join(filter(None, (name, *layer.describe())))
+    return f"{name} {', '.join(parts)}".rstrip()
 
 
 def totals(old: Network, new: Network) -> str:

@@ -6,7 +6,7 @@ It uses attributes and no style sheet, so that vector editors and converters to 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from xml.etree.ElementTree import Element, indent, tostring
+from xml.etree.ElementTree import Element, tostring
 
 from darknet_py.cfg.diff import label
 from darknet_py.cfg.layout import Layout
@@ -22,7 +22,7 @@ Point = tuple[float, float]
 MARGIN, TOP, ROW, BOX_HEIGHT, LANE, RADIUS = 16, 96, 26, 18, 8, 4
 # Across a column, from the left edge of its boxes.
 BOX_WIDTH, SHAPE_END, BAR_START, BAR_WIDTH, COST_END, PARAMS_END = 190, 284, 296, 44, 376, 424
-COLUMN_WIDTH = PARAMS_END + 20
+COLUMN_GAP = 20
 
 INK, FAINT, RULE = "#1f2933", "#66727f", "#c9d0d8"
 # Line and fill. The lines are from Okabe and Ito's palette, which suits colour-blind readers.
@@ -49,7 +49,8 @@ def draw(network: Network, title: str | None = None, columns: int | None = None)
     svg.append(_element("title", name))
     svg.append(_element("rect", width=width, height=height, fill="#fff"))
     svg.extend(list(figure.elements(name)))
-    indent(svg, "")
+    for element in svg:
+        element.tail = "\n"
     return tostring(svg, "unicode") + "\n"
 
 
@@ -58,9 +59,9 @@ class _Figure:
         self.network, self.layout = network, layout
         self.lefts, right = [], MARGIN
         for lanes in layout.lanes:
-            self.lefts.append(right + LANE * (max(lanes.values()) + 2) if lanes else right + LANE)
-            right = self.lefts[-1] + COLUMN_WIDTH
-        self.width = right - 20 + MARGIN
+            self.lefts.append(right + LANE * (max(lanes.values(), default=-1) + 2))
+            right = self.lefts[-1] + PARAMS_END + COLUMN_GAP
+        self.width = right - COLUMN_GAP + MARGIN
         self.floor = TOP + layout.rows * ROW
         self.height = self.floor + LANE * (max(layout.underpasses.values(), default=-2) + 2) + 8
         self.dearest = max(layer.bflops for layer in network.layers)
@@ -72,9 +73,9 @@ class _Figure:
         yield _text(MARGIN, 46, f"{len(network.layers)} layers · {costs}", fill=FAINT)
         for left in self.lefts:
             yield from self._headings(left)
-        left, top = self._corner(network.layers[0])
-        yield _text(left + BOX_WIDTH / 2, top - 18, f"input {network.shape}", "middle")
-        yield from _arrow([(left + BOX_WIDTH / 2, top - 14), (left + BOX_WIDTH / 2, top)], FAINT)
+        middle = self.lefts[0] + BOX_WIDTH / 2
+        yield _text(middle, TOP - 18, f"input {network.shape}", "middle")
+        yield from _arrow([(middle, TOP - 14), (middle, TOP)], FAINT)
         for layer in network.layers:
             yield from self._box(layer)
             yield from self._figures(layer)
@@ -108,7 +109,7 @@ class _Figure:
         note = " ".join(notes)
         text = _text(x + 27, y + 13, "")
         text.append(_element("tspan", name, font_weight="bold"))
-        room = 28 - len(name) - len(note) * 3 // 4
+        room = 30 - len(name) - len(note) * 3 // 4
         text[0].tail = f" {details if len(details) <= room else details[: room - 1] + '…'}"
         yield text
         if note:
@@ -117,9 +118,9 @@ class _Figure:
     def _figures(self, layer: Layer) -> Iterator[Element]:
         x, y = self._corner(layer)
         yield _text(x + SHAPE_END, y + 13, str(layer.out_shape), "end")
-        if layer.bflops:
-            length = max(BAR_WIDTH * layer.bflops / self.dearest, 0.6)
+        if (length := layer.bflops and BAR_WIDTH * layer.bflops / self.dearest) >= 0.3:
             yield _rect(x + BAR_START, y + 5, length, 8, fill=_colours(layer)[0], opacity=0.75)
+        if round(layer.bflops, 3):
             yield _text(x + COST_END, y + 13, f"{layer.bflops:.3f}", "end")
         if layer.params:
             yield _text(x + PARAMS_END, y + 13, _abbreviated(layer.params), "end")

@@ -43,7 +43,6 @@ def change(
     settings = [*_class_settings(before, classes)] if classes else []
     settings += [s for target, value in wanted.items() for s in _settings(cfg, target, value)]
 
-    # The feeders' own sections are named again, as the first pass may move their lines.
     after = Network(set_values(cfg, settings))
     given = {(setting.section.line, setting.key) for setting in settings}
     follow = []
@@ -115,6 +114,9 @@ def class_layer(network: Network) -> Layer | None:
 
 def _class_settings(network: Network, classes: int) -> Iterator[Setting]:
     if layer := class_layer(network):
+        if layer.block:
+            message = "its classes are the output of a block"
+            raise DnpyError(message, network.cfg.source, help="set that block's own keys")
         yield _width_setting(layer, classes)
     elif not network.heads:
         raise DnpyError("has no head and no [softmax], so it has no classes", network.cfg.source)

@@ -13,6 +13,8 @@ from darknet_py.layers.convolution import Convolutional
 from darknet_py.network import Network
 
 FILTERS_PER_SQUEEZE = 8
+FEWEST_FILTERS = 128
+"""Narrower layers save little and would be squeezed to under 16 channels, SqueezeNet's least."""
 
 
 def replace_with_fire(
@@ -26,8 +28,8 @@ def replace_with_fire(
     """Each module expands to half its convolution's filters, and squeezes to an eighth of them.
 
     So a parallel module keeps the layer's shape, and a chain halves its channels. With no
-    `layers`, every 3×3 convolution that would shrink is replaced. The result is plain Darknet,
-    unless `blocks` is set or the cfg holds blocks already.
+    `layers`, every wide 3×3 convolution that would shrink is replaced. The result is plain
+    Darknet, unless `blocks` is set or the cfg holds blocks already.
     """
     network = Network.read(cfg)
     feeders = {head.feeder for head in network.heads}
@@ -70,10 +72,9 @@ def _widths(layer: Layer, squeeze: int | None) -> tuple[int, int]:
 
 
 def _shrinks(layer: Layer, style: str, squeeze: int | None) -> bool:
-    """The first layer is left alone: squeezing the image itself would discard most of it."""
     narrow, wide = _widths(layer, squeeze)
     weights = narrow * (layer.in_shape.c + wide) + 9 * wide * (wide if style == "chain" else narrow)
-    return layer.index > 0 and layer.window()[0] == 3 and weights < layer.params
+    return layer.out_shape.c >= FEWEST_FILTERS and layer.window()[0] == 3 and weights < layer.params
 
 
 def _module(layer: Layer, style: str, squeeze: int | None) -> str:

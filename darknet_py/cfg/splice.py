@@ -40,22 +40,21 @@ class Splice(NamedTuple):
 
 def set_values(cfg: Cfg, settings: Iterable[Setting]) -> Cfg:
     """Spacing and trailing comments are kept. A new key follows the section's last entry."""
+    # By number: what the line itself becomes ("" if it goes), then the lines added after it.
     lines: dict[int, list[str]] = {}
     latest = {(setting.section.line, setting.key): setting for setting in settings}
     for section, key, value in latest.values():
-        entries = [entry for entry in section.entries if entry.key == key]
         if value is None:
-            for entry in entries:
+            for entry in (entry for entry in section.entries if entry.key == key):
                 lines.setdefault(entry.line, [""])[0] = ""
         elif entry_in_use := section.find(key):
             line = _with_value(_bare(cfg, entry_in_use.line), str(value))
             lines.setdefault(entry_in_use.line, [""])[0] = line
         else:
             last = _last_entry(section)
-            indent = re.match(r"[ \t]*", _bare(cfg, last))
-            equals = " = " if " = " in _bare(cfg, last) else "="
-            line = f"{indent[0] if indent else ''}{key}{equals}{value}"
-            lines.setdefault(last, [_bare(cfg, last)]).append(line)
+            model = _bare(cfg, last)
+            indent, equals = model.removesuffix(model.lstrip()), " = " if " = " in model else "="
+            lines.setdefault(last, [model]).append(f"{indent}{key}{equals}{value}")
     return replace_lines(cfg, {n: list(filter(None, new)) for n, new in lines.items()})
 
 
@@ -74,28 +73,26 @@ def replace_lines(cfg: Cfg, lines: Mapping[int, Iterable[str]]) -> Cfg:
 def splice(cfg: Cfg, splices: Iterable[Splice]) -> Cfg:
     """Apply splices that do not overlap. Every reference still names the layer that it named."""
     ordered = sorted(splices, key=lambda each: each[:2])
-    layers = cfg.sections[1:]
     texts = [Cfg(each.text.strip("\r\n"), cfg.source) for each in ordered]
-    own, result = _new_indices(len(layers), ordered, [len(text.sections) for text in texts])
-    lines: dict[int, list[str]] = {}
+    sizes = [len(text.sections) for text in texts]
+    staying, results, firsts = _new_indices(len(cfg.sections[1:]), ordered, sizes)
 
-    handed_on, shift = {}, 0
-    for each, text in zip(ordered, texts, strict=True):
-        first, size = each.start + shift, len(text.sections)
-        shift += size - (each.stop - each.start)
-        handed_on |= {(reader, each.start - 1): first + size - 1 for reader in each.readers}
-        new = {}
+    lines: dict[int, list[str]] = {}
+    handed_on: dict[tuple[int, int], int] = {}
+    for each, text, first in zip(ordered, texts, firsts, strict=False):
+        last = first + len(text.sections) - 1
+        handed_on |= {(reader, each.start - 1): last for reader in each.readers}
+        body = [line.rstrip("\r\n") for line in text.lines]
         for offset, section in enumerate(text.sections):
-            targets = _Targets(each.start + offset, first + offset, result, each.start, first)
-            new |= dict(_renumbered(text, section, targets))
-        body = [new.get(n, _bare(text, n)) for n in range(1, len(text.lines) + 1)]
+            targets = _Targets(each.start + offset, first + offset, results, each.start)
+            for number, line in _renumbered(text, section, targets):
+                body[number - 1] = line
         _put(cfg, each, body, lines)
 
-    for index, section in enumerate(layers):
-        if index in own:
-            targets = _Targets(index, own[index], result, index, own[index], handed_on)
-            for number, line in _renumbered(cfg, section, targets):
-                lines.setdefault(number, [line])[0] = line
+    for old, new in staying.items():
+        targets = _Targets(old, new, results, old, handed_on)
+        for number, line in _renumbered(cfg, cfg.sections[old + 1], targets):
+            lines.setdefault(number, [line])[0] = line
     return replace_lines(cfg, lines)
 
 
@@ -112,10 +109,9 @@ class _Targets(NamedTuple):
 
     old: int
     new: int
-    result: Mapping[int, int]
-    old_start: int
-    """From here on, layers move together with this one, the first of them to `new_start`."""
-    new_start: int
+    results: Mapping[int, int]
+    group: int
+    """The layers from this index on move together with this one."""
     handed_on: Mapping[tuple[int, int], int] = {}
 
     def follow(self, reference: int) -> int | None:
@@ -123,10 +119,10 @@ class _Targets(NamedTuple):
         target = reference if reference >= 0 else self.old + reference
         if target < 0:  # A faulty reference stays faulty.
             return target - self.new
-        if target >= self.old_start:
-            moved = target - self.old_start + self.new_start
+        if target >= self.group:
+            moved = target + self.new - self.old
         else:
-            moved = self.handed_on.get((self.old, target), self.result.get(target, -1))
+            moved = self.handed_on.get((self.old, target), self.results.get(target, -1))
         if moved < 0:
             return None
         return moved if reference >= 0 else moved - self.new
@@ -134,20 +130,21 @@ class _Targets(NamedTuple):
 
 def _new_indices(
     count: int, splices: list[Splice], sizes: list[int]
-) -> tuple[dict[int, int], dict[int, int]]:
-    """By old index: where each remaining layer goes, and which layer now gives each result."""
-    own: dict[int, int] = {}
-    result: dict[int, int] = {}
+) -> tuple[dict[int, int], dict[int, int], list[int]]:
+    """Where each old layer that stays goes, who gives each old result, and where texts start."""
+    staying: dict[int, int] = {}
+    results, firsts = {}, []
     done = shift = 0
     for each, size in zip([*splices, Splice(count, count)], [*sizes, 0], strict=True):
         if not done <= each.start <= each.stop <= count:
             raise ValueError(f"layers {each.start} to {each.stop} overlap others, or do not exist")
-        own |= {index: index + shift for index in range(done, each.start)}
+        staying |= {index: index + shift for index in range(done, each.start)}
+        firsts.append(each.start + shift)
         shift += size - (each.stop - each.start)
         done = each.stop
         if each.stop > each.start:
-            result[done - 1] = done - 1 + shift
-    return own, result | own
+            results[done - 1] = done - 1 + shift
+    return staying, results | staying, firsts
 
 
 def _renumbered(cfg: Cfg, section: Section, targets: _Targets) -> Iterator[tuple[int, str]]:

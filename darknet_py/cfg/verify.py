@@ -18,6 +18,9 @@ def verified(old: Cfg, new: Cfg, force: bool = False) -> Cfg:
     Old faults are let through, so that a broken cfg can be mended step by step.
     """
     before, after = Network(old), Network(new)
+    for fault in before.faults:
+        if fault.code == "missing-net":  # Layers cannot be counted then.
+            raise fault.finding(old.source).error()
     for problem, help in _new_problems(before, after):
         if not force:
             help += ". To write it all the same, add --force"
@@ -29,14 +32,8 @@ def verified(old: Cfg, new: Cfg, force: bool = False) -> Cfg:
 
 
 def _new_problems(before: Network, after: Network) -> list[tuple[str, str]]:
-    problems = []
-    for fault in _new_faults(before, after):
-        line = after.cfg.lines[fault.line - 1].strip() if fault.line else ""
-        problem = fault.message + (f" (at {shorten(line)})" if line else "")
-        if fault.effect == "unsupported":
-            _warn(problem)
-        else:
-            problems.append((problem, fault.help))
+    faults = (fault for fault in _new_faults(before, after) if fault.effect != "unsupported")
+    problems = [(_placed(after, fault), fault.help) for fault in faults]
     for layer in _after_heads(after)[len(_after_heads(before)) :]:
         help = "follow a head with a [route] to the layer that the next branch starts from"
         problems.append((f"layer {layer.index} reads the output of a head", help))
@@ -45,17 +42,27 @@ def _new_problems(before: Network, after: Network) -> list[tuple[str, str]]:
 
 def _new_faults(before: Network, after: Network) -> list[Fault]:
     """Lines and layer numbers move, so a fault is known by its code and its line's text."""
-
-    def text(network: Network, fault: Fault) -> tuple[str, str]:
-        return fault.code, network.cfg.lines[fault.line - 1].strip() if fault.line else ""
-
     added = Counter(f.code for f in after.faults) - Counter(f.code for f in before.faults)
-    known = {text(before, fault) for fault in before.faults}
+    known = {(fault.code, _line(before, fault)) for fault in before.faults}
     suspects = [fault for fault in after.faults if fault.code in added]
-    return [fault for fault in suspects if text(after, fault) not in known] or suspects
+    return [
+        fault for fault in suspects if (fault.code, _line(after, fault)) not in known
+    ] or suspects
+
+
+def _line(network: Network, fault: Fault) -> str:
+    return network.cfg.lines[fault.line - 1].strip() if fault.line else ""
+
+
+def _placed(network: Network, fault: Fault) -> str:
+    """The edited file may never be written, so its line is quoted and not numbered."""
+    return fault.message + (f" (at {shorten(_line(network, fault))})" if fault.line else "")
 
 
 def _advise(before: Network, after: Network) -> None:
+    for fault in _new_faults(before, after):
+        if fault.effect == "unsupported":
+            _warn(_placed(after, fault))
     if any(fault.effect == "wrong" for fault in after.faults):
         _warn("the cfg still has errors; `dnpy lint` lists them")
     if len(unread := _unread(after)) > len(_unread(before)):

@@ -133,7 +133,7 @@ def remove(cfg: Cfg, layers: tuple[str, ...], force: bool) -> Cfg:
 def fire(cfg: Cfg, layers: tuple[str, ...], **options: Any) -> Cfg:
     """Replace convolutions with fire modules, and print the saving.
 
-    With no LAYERS, every 3×3 convolution that would shrink is replaced.
+    With no LAYERS, all 3×3 convolutions of 128 filters or more that would shrink are replaced.
     """
     return replace_with_fire(cfg, _selected(cfg, layers) if layers else None, **options)
 
@@ -154,7 +154,10 @@ def expand_(cfg: Cfg) -> Cfg:
 @out_option
 def new(template: str, out: Path | None, **options: Any) -> None:
     """Start a cfg for training, from a shipped one such as yolov4-tiny, or from a file."""
-    network = Network.read(template)
+    # Where upstream's cfg for training differs from the one for its weights, that one ships.
+    custom = f"{template.removesuffix('.cfg')}-custom"
+    use_custom = custom in shipped.names() and not Path(template).is_file()
+    network = Network.read(custom if use_custom else template)
     _deliver(bytes(expand(edit.new(network.cfg, **options))), out, network.cfg.source)
 
 

@@ -75,23 +75,15 @@ def partial(cfg: str, path: Path, layers: int, out: Path) -> None:
     _wrote(out)
 
 
-class LayerPair(click.ParamType):
-    name = "OLD:NEW"
-
-    def convert(
-        self, value: str, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[int, int]:
-        old, _, new = value.partition(":")
-        return click.INT.convert(old, param, ctx), click.INT.convert(new, param, ctx)
-
-
 @command.command()
 @click.argument("old", metavar="OLD_CFG", type=click.Path())
 @click.argument("new", metavar="NEW_CFG", type=click.Path())
 @weights_option
 @click.option("--names", type=PATH, help="The old class names, if they are not beside the weights.")
 @click.option("--classes", metavar="A,B|FILE", help="The new class names, or their .names file.")
-@click.option("--pair", type=LayerPair(), multiple=True, help="Two layers that are the same one.")
+@click.option(
+    "--pair", type=(int, int), multiple=True, metavar="OLD NEW", help="One layer's two indices."
+)
 @seed_option
 @out_option
 @json_option
@@ -110,19 +102,26 @@ def transfer(
     from weights_tools.files import transfer_file
 
     network = Network.read(new)
-    outcomes = transfer_file(
-        Network.read(old), path, network, out, names, classes, dict(pair), seed
-    )
-    kept = sum(outcome.kept for outcome in outcomes)
+    network.warn()
+    report = transfer_file(Network.read(old), path, network, out, names, classes, dict(pair), seed)
+    for file in report.used:
+        output.note(f"Using {file}")
+    kept = sum(outcome.kept for outcome in report.outcomes)
     if as_json:
-        layers = [_outcome_dict(outcome) for outcome in outcomes]
-        return output.show_json({"params": network.params, "kept": kept, "layers": layers})
+        layers = [_outcome_dict(outcome) for outcome in report.outcomes]
+        output.show_json({"params": network.params, "kept": kept, "layers": layers})
+    else:
+        _show_outcomes(report.outcomes)
+        output.show(f"Parameters carried over: {kept:,} of {network.params:,}")
+    for file in report.written:
+        _wrote(file)
+
+
+def _show_outcomes(outcomes: list["Outcome"]) -> None:
     if rows := [_outcome_row(outcome) for outcome in outcomes if outcome.status != "kept"]:
         output.show(tables.render(("Old", "New", "Layer", "Weights", ""), rows) + "\n")
     counts = Counter(outcome.status for outcome in outcomes)
     output.show("Layers with weights: " + ", ".join(f"{n} {word}" for word, n in counts.items()))
-    output.show(f"Parameters carried over: {kept:,} of {network.params:,}")
-    return _wrote(out)
 
 
 def _outcome_row(outcome: "Outcome") -> tables.Row:
