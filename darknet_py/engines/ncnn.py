@@ -7,12 +7,13 @@ from darknet_py.engines import Runner
 from darknet_py.engines.base import Settings, one_by_one
 from darknet_py.engines.ncnn_writer import to_ncnn
 from darknet_py.graph.nodes import Graph
+from darknet_py.graph.rewrites import expand_mish
 
 
 def compile(graph: Graph, settings: Settings) -> Runner:
     import ncnn
 
-    layers, weights = to_ncnn(graph)
+    layers, weights = to_ncnn(graph.rewritten(expand_mish))
     net = ncnn.Net()
     net.opt.num_threads = settings.threads or net.opt.num_threads
     # By default ncnn computes in half precision wherever the CPU can.

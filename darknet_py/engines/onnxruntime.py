@@ -7,12 +7,13 @@ from typing import Any
 from darknet_py.engines import Runner, runtimes
 from darknet_py.engines.base import Settings
 from darknet_py.graph.nodes import Graph
+from darknet_py.graph.rewrites import expand_mish
 
 
 def compile(graph: Graph, settings: Settings) -> Runner:
     from darknet_py.engines.onnx_writer import to_onnx
 
-    return load(to_onnx(graph).SerializeToString(), settings)
+    return load(to_onnx(graph.rewritten(expand_mish)).SerializeToString(), settings)
 
 
 def load(onnx: bytes, settings: Settings) -> Runner:

@@ -6,6 +6,7 @@ This is the only place that imports ONNX Runtime or OpenVINO, as both report usa
 import os
 import sys
 from functools import cache
+from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import Any
@@ -29,6 +30,11 @@ def onnxruntime() -> Any:
     import onnxruntime
 
     return onnxruntime
+
+
+def onnx_quantization() -> Any:
+    onnxruntime()
+    return import_module("onnxruntime.quantization")
 
 
 def openvino() -> Any:

@@ -87,6 +87,15 @@ def upsample_last(node: Node, shared: Shared) -> Node | None:
     return None
 
 
+def expand_mish(node: Node, _: Shared) -> Node | None:
+    """For runtimes whose softplus is slow: tanh(softplus(x)) = 2 / (1 + sigmoid(−x)²) − 1."""
+    if node.op != ops.Unary("mish"):
+        return None
+    (x,) = node.inputs
+    s = (x * -1).apply("sigmoid")
+    return (x + x) / (s * s + 1) - x
+
+
 def slice_first(node: Node, _: Shared) -> Node | None:
     """A function is applied only to the values that are kept."""
     if isinstance(node.op, ops.Slice) and isinstance((y := node.inputs[0]).op, ops.Unary):

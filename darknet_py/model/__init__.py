@@ -13,7 +13,19 @@ from darknet_py.model.darknet import DarknetModel, load_darknet
 from darknet_py.model.exported import ExportedModel, load_exported
 from darknet_py.network import Size
 
-__all__ = ["DarknetModel", "ExportedModel", "Image", "Model", "load", "load_darknet"]
+__all__ = [
+    "DarknetModel",
+    "ExportedModel",
+    "Image",
+    "Model",
+    "load",
+    "load_darknet",
+    "load_exported",
+]
+
+
+def is_exported(path: StrPath) -> bool:
+    return Path(path).suffix.lower() == ".onnx"
 
 
 def load(
@@ -30,7 +42,7 @@ def load(
 
     It runs on every core, unless `threads` sets a number.
     """
-    if isinstance(model, Cfg) or Path(model).suffix.lower() != ".onnx":
+    if isinstance(model, Cfg) or not is_exported(model):
         return load_darknet(
             model, weights, engine, names=names, size=size, precision=precision, threads=threads
         )

@@ -110,12 +110,19 @@ class Model(ABC):
         model, images = self._sized_for(x)
         return model._decoded(model._run(images), None)
 
+    def outputs(self, image: Image, fit: Fit | None = None) -> list[Floats]:
+        """What the engine gives for one image, fitted to the input, as a batch of one."""
+        planes = to_planes(as_pixels(image), self.card.shape, fit or self.card.fit)
+        if len(planes) < self.card.shape.c and not self._has_grey_form:
+            planes = planes.repeat(self.card.shape.c, 0)
+        return self._run(planes[None])
+
     def candidates(self, image: Image, floor: float) -> Detections:
         """Every (box, class) that scores over `floor`, before NMS."""
         self._require_boxes()
-        pixels, card = _pixels(image), self.card
+        pixels, card = as_pixels(image), self.card
         size = pixels.shape[1], pixels.shape[0]
-        boxes, scores = self._decoded(self._run_image(pixels, card.fit), floor)
+        boxes, scores = self._decoded(self.outputs(pixels), floor)
         boxes = to_image_boxes(boxes[0], size, card.shape, card.fit)
         return Detections.from_scores(boxes, scores[0], floor, size)
 
@@ -158,7 +165,7 @@ class Model(ABC):
         """The score of each class."""
         if self.is_detector or not self.names:
             raise DnpyError("is not a classifier", self.source, help="for a detector, use detect")
-        return self._run_image(_pixels(image), "crop")[0].ravel()
+        return self.outputs(image, "crop")[0].ravel()
 
     def _require_boxes(self) -> None:
         if not self.is_detector:
@@ -176,12 +183,6 @@ class Model(ABC):
         if size not in self._other_sizes:
             self._other_sizes[size] = self.resized(size)
         return self._other_sizes[size], images
-
-    def _run_image(self, pixels: Pixels, fit: Fit) -> list[Floats]:
-        planes = to_planes(pixels, self.card.shape, fit)
-        if len(planes) < self.card.shape.c and not self._has_grey_form:
-            planes = planes.repeat(self.card.shape.c, 0)
-        return self._run(planes[None])
 
     def _run(self, images: Floats) -> list[Floats]:
         key = images.shape[1], self._settings()
@@ -207,7 +208,7 @@ def _keep_freed_memory() -> None:
     np.empty(31 * MIB, np.uint8)
 
 
-def _pixels(image: Image) -> Pixels:
+def as_pixels(image: Image) -> Pixels:
     if isinstance(image, str | os.PathLike):
         return read_image(image)
     pixels = np.asarray(image)
