@@ -1,0 +1,65 @@
+"""The learning rate over a run, which may be measured in steps or in time."""
+
+import math
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from darknet_py.layers.net import Net
+
+MAX_BURN_IN = 0.1
+"""The share of a run that burn-in may take when the schedule is fitted into another length."""
+
+
+class Moment(NamedTuple):
+    step: int
+    """From 1."""
+    progress: float
+    """The share of the run that is done, up to 1."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rate: float
+    policy: Callable[[float], float]
+    """From progress to the factor on `rate`."""
+    burn_in: int
+    power: float
+    fitted: bool
+
+    def __call__(self, moment: Moment) -> float:
+        warmth = moment.step / self.burn_in if self.burn_in else 1
+        if self.fitted:
+            warmth = max(warmth, moment.progress / MAX_BURN_IN)
+        factor: float = warmth**self.power if warmth < 1 else self.policy(moment.progress)
+        return self.rate * factor
+
+
+def cosine(progress: float, floor: float = 0) -> float:
+    return floor + (1 - floor) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def darknet_policy(net: Net, iterations: int, progress: float) -> float:
+    """The cfg's policy (get_current_rate), for a schedule of this many iterations."""
+    t = round(progress * iterations)
+    match net.policy:
+        case "steps":
+            pairs = zip(net.steps, net.scales, strict=False)
+            return math.prod(scale for step, scale in pairs if step <= t)
+        case "step":
+            return math.pow(net.scale, t // net.step)
+        case "exp":
+            return math.pow(net.gamma, t)
+        case "poly":
+            return math.pow(1 - t / iterations, net.power)
+        case "random":
+            return math.pow(random.Random(progress).random(), net.power)
+        case "sigmoid":
+            return (1 - math.tanh(net.gamma * (t - net.step) / 2)) / 2
+        case "sgdr":
+            cycle = net.sgdr_cycle or iterations
+            while t > cycle:
+                t, cycle = t - cycle, cycle * net.sgdr_mult
+            return cosine(t / cycle, net.learning_rate_min / (net.learning_rate or 1))
+    return 1
