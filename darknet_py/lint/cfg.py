@@ -40,16 +40,17 @@ def check_cfg(network: Network, fork: str | None) -> list[Finding]:
     """In the order of their lines."""
     # What dnpy cannot run is still sound Darknet.
     faults = [fault for fault in network.faults if fault.effect != "unsupported"]
+    in_blocks = {fault for block in network.blocks for fault in block.faults}
     found = [
         *check_text(network.cfg.source, fork, bytes(network.cfg)),
-        *(_judged(fault, network, fork) for fault in faults),
+        *(_judged(fault, network, fork, fault in in_blocks) for fault in faults),
         *(finding for rule in RULES for finding in rule.check(network)),
         *(finding for rule in FORK_RULES for finding in rule.check(network, fork)),
     ]
     return sorted(dict.fromkeys(found), key=lambda finding: finding.line or 0)
 
 
-def _judged(fault: Fault, network: Network, fork: str | None) -> Finding:
+def _judged(fault: Fault, network: Network, fork: str | None, in_block: bool) -> Finding:
     """Running forgives what changes no output. Lint also counts what would spoil training."""
     file, line, code, severity, message, help = fault.finding(network.cfg.source)
     text = network.cfg.lines[line - 1] if line else ""
@@ -58,6 +59,8 @@ def _judged(fault: Fault, network: Network, fork: str | None) -> Finding:
         help = "remove it"  # It is no misspelling, but a key of another kind of section.
     elif near_miss or code in _MISREAD:
         severity = "error"
+    if in_block:  # No fork ever sees this line.
+        return Finding(file, line, code, severity, message, help)
     if _hank_ai_stops(fault, text):
         message += "; hank-ai's fork stops at it"
         severity = "error" if fork == "hank-ai" else severity

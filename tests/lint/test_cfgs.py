@@ -167,6 +167,12 @@ def test_slips_are_judged_by_fork(new, help, severities, project, findings):
         assert (finding.help, finding.severity[0]) == (help, severity)
 
 
+def test_no_fork_is_blamed_for_a_slip_in_a_block(project, findings):
+    (finding,) = findings(small("=leaky\n", "=leaky\n[fire]\nsqueeze=4\nexpnad=8\n"))
+    assert (line(finding), finding.severity, finding.help) == ("expnad=8", "error", "write expand")
+    assert "fork" not in finding.message
+
+
 def test_what_pjreddies_fork_would_replace(stock, findings):
     found = findings("--fork", "pjreddie", stock("yolov4-tiny", ("=leaky", "=mish")))
     errors = {line(finding).replace(" ", "") for finding in found if finding.severity == "error"}
