@@ -21,6 +21,8 @@ from darknet_py.workers import Workers
 FILES_PER_WORKER = 250
 """Fewer are done by the time that another process has started."""
 
+_NO_BOXES = "SRC needs DICOM or images, with LabelImg XML; a Darknet dataset needs --to voc or coco"
+
 
 class NotConverted(DnpyError):
     """No dataset was made. `summary` says what became of each file."""
@@ -99,13 +101,15 @@ def _write_images(plan: Plan, folder: OutputFolder, pool: Workers, progress: Pro
         plan.ledger.changes += blank
         plan.ledger.warnings.append(
             f"the recipe blanks {len(blank)} of {sum(len(item.boxes) for item in written)} boxes: "
-            "they are as black or white as what surrounds them; choose another recipe or window"
+            "nothing sets them off from their surroundings; choose another recipe or window"
         )
 
 
 def _stop_if_unfit(plan: Plan, strict: bool) -> None:
     if not plan.items:
-        error = NotConverted("nothing is left to convert")
+        error = NotConverted(
+            "nothing is left to convert", help="" if plan.ledger.boxes else _NO_BOXES
+        )
     elif strict and (plan.ledger.files_left_out or plan.ledger.boxes_left_out):
         error = NotConverted("files or boxes are left out, which --strict forbids")
     else:

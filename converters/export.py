@@ -85,7 +85,7 @@ def convert_to(
         raise DnpyError(f"--to {format} has no place for --all or --folds")
     folder = OutputFolder(out, force=False)
     between = folder.path.with_name(f".{folder.path.name}.darknet")
-    summary = convert(sources, between, options, **run)
+    summary = convert(sources, between, options, force=True, **run)
     export(between / "obj.data", out, format, run.get("progress", no_progress))
     os.replace(summary["contact_sheet"], sheet := os.path.join(out, SHEET))
     os.replace(summary["key"], folder.key)

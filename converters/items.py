@@ -78,7 +78,7 @@ def find_items(found: Survey, options: Options, ledger: Ledger) -> list[Item]:
     doubtful = _attach(claims, found, ledger)
     kept_items = []
     for item in items:
-        if item in doubtful:
+        if item in doubtful and (item.xml or not options.unlabelled):
             item.leave_out(ledger, doubtful[item])
         elif item.xml or options.negatives or options.unlabelled:
             kept_items.append(item)
@@ -165,9 +165,7 @@ def _attach(claims: Claims, found: Survey, ledger: Ledger) -> dict[Item, str]:
             reason = "labels an image that is left out" if images else "matches no image"
             _leave_xml(ledger, xml, boxes, reason)
         elif len(images) > 1:
-            fix = "put it beside its image, or name it by the slice's UID"
-            detail = f"{', '.join(item.source for item in usable[:3])}; {fix}"
-            _leave_xml(ledger, xml, boxes, "matches several images", detail)
+            _leave_xml(ledger, xml, boxes, "matches several images", _ambiguity(usable))
             suspected.update(usable)
         elif (item := usable[0]).annotation is None:
             item.xml, item.annotation, item.boxes = xml, annotation, boxes
@@ -177,6 +175,13 @@ def _attach(claims: Claims, found: Survey, ledger: Ledger) -> dict[Item, str]:
             _leave_xml(ledger, xml, boxes, "contradicts another XML", str(item.xml))
             doubtful[item] = "has several XML files that differ"
     return doubtful | {item: _UNUSABLE_XML for item in suspected if not item.xml}
+
+
+def _ambiguity(items: list[Item]) -> str:
+    if items[0].series and items[0].slice.encoding.frames > 1:
+        return f"the frames of {items[0].slice.path}: label the images that --all writes"
+    fix = "put it beside its image, or name it by the slice's UID"
+    return f"{', '.join(item.source for item in items[:3])}: {fix}"
 
 
 def _boxes(annotation: Annotation | DnpyError) -> tuple[Box, ...]:

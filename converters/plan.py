@@ -5,28 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from converters import boxes, naming, pictures
 from converters.augment import TURNS, Turn
 from converters.classes import number_classes
-from converters.grouping import Grouping, names_nobody
+from converters.division import divide
+from converters.grouping import Grouping
 from converters.items import Item, find_items
 from converters.ledger import Entry, Ledger
 from converters.options import Options, Progress
-from converters.splits import deal
 from converters.survey import survey
-from darknet_py.arrays import Doubles
 from darknet_py.ct.geometry import Transform
 from darknet_py.ct.pseudonyms import LABELLING_STEM
 from darknet_py.ct.recipe import Recipe
-from darknet_py.ct.series import grouped
 from darknet_py.dataset import Label
-from darknet_py.dataset.datafile import SPLITS
 from darknet_py.errors import DnpyError
 from darknet_py.workers import Workers, batches
-
-DEFAULT_SPLIT = 8, 1, 1
 
 
 @dataclass
@@ -68,8 +61,7 @@ def make_plan(paths: list[str], options: Options, workers: Workers, progress: Pr
     if samples and not names:
         raise DnpyError("no image has a box, so there are no classes", help="give --classes")
     if samples:
-        _divide(samples, len(names), options, ledger)
-        _warn_of_grouping(samples, options, ledger)
+        divide(samples, len(names), options, ledger)
     return Plan(options, ledger, names, sorted(items, key=lambda item: item.path))
 
 
@@ -146,63 +138,3 @@ def _fit(item: Item, numbers: dict[str, int], options: Options, ledger: Ledger) 
         for box in item.boxes
     )
     return True
-
-
-def _divide(samples: list[Item], classes: int, options: Options, ledger: Ledger) -> None:
-    """Give each sample its split and fold."""
-    groups = _groups(samples)
-    counts = np.array([_counts(group, classes) for group in groups])
-    shares = options.split or ((1, 0, 0) if options.folds else DEFAULT_SPLIT)
-    splits = [SPLITS[part] for part in deal(counts, shares, options.seed)]
-    folds: dict[int, int] = {}
-    folded = [index for index, split in enumerate(splits) if split != "test"]
-    if options.folds and len(folded) < options.folds:
-        outcome = f"there are {len(folded)}" if len(folded) > 1 else "there are none"
-        ledger.warnings.append(f"too few patients for {options.folds} folds: {outcome}")
-    if options.folds and len(folded) > 1:
-        parts = deal(counts[folded], [1] * options.folds, options.seed)
-        folds = {index: part + 1 for index, part in zip(folded, parts, strict=True)}
-    if folds and not options.split:
-        splits = ["valid" if folds[index] == 1 else "train" for index in folded]
-    for index, group in enumerate(groups):
-        for item in group:
-            item.split, item.fold = splits[index], folds.get(index)
-    if empty := [s for s, share in zip(SPLITS, shares, strict=True) if share and s not in splits]:
-        ledger.warnings.append(
-            f"too few patients ({len(groups)}) for every split: {' and '.join(empty)} "
-            f"{'is' if len(empty) == 1 else 'are'} left empty, as a patient is never divided"
-        )
-
-
-def _groups(samples: list[Item]) -> list[list[Item]]:
-    """What must stay together: a patient's images, and with them any identical image's."""
-    parents: dict[str, str] = {}
-
-    def root(name: str) -> str:
-        while (parent := parents.setdefault(name, name)) != name:
-            parents[name] = parents[parent]
-            name = parent
-        return name
-
-    owners: dict[bytes, str] = {}
-    for item in samples:
-        own = item.patient or item.path
-        first, second = sorted((root(own), root(owners.setdefault(naming.secret(item), own))))
-        parents[second] = first
-    groups = grouped(samples, lambda item: root(item.patient or item.path))
-    return [groups[name] for name in sorted(groups)]
-
-
-def _counts(group: list[Item], classes: int) -> Doubles:
-    class_ids = np.array([label.class_id for item in group for label in item.labels], int)
-    return np.array([len(group), *np.bincount(class_ids, minlength=classes)], float)
-
-
-def _warn_of_grouping(samples: list[Item], options: Options, ledger: Ledger) -> None:
-    if options.group_by:
-        return
-    if nameless := sum(names_nobody(item.slice) for item in samples if item.series):
-        ledger.warnings.append(
-            f"{nameless} slices name no patient, so only their studies or placeholders tell "
-            "patients apart; --group-by takes the patient from the path instead"
-        )

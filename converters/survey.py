@@ -13,7 +13,7 @@ from darknet_py.detect.images import IMAGE_SUFFIXES
 from darknet_py.errors import DnpyError
 from darknet_py.workers import Workers, batches
 
-Finding = list[Slice] | Annotation | DnpyError | None
+Content = list[Slice] | Annotation | DnpyError | None
 """None stands for an ordinary image."""
 
 
@@ -34,30 +34,30 @@ def survey(paths: list[str], grouping: Grouping, workers: Workers, progress: Pro
     found = Survey()
 
     def dicom() -> Iterator[list[Slice] | DnpyError]:
-        findings = (one for many in workers.map(_examine_all, batches(paths, 64)) for one in many)
+        contents = (one for many in workers.map(_examine_all, batches(paths, 64)) for one in many)
         with progress("Reading") as report:
-            for done, (path, finding) in enumerate(zip(paths, findings, strict=True), 1):
+            for done, (path, content) in enumerate(zip(paths, contents, strict=True), 1):
                 report(done, len(paths))
-                if finding is None:
+                if content is None:
                     found.pictures.append(path)
-                elif isinstance(finding, Stray):
-                    found.strays.append(finding)
-                elif isinstance(finding, list):
-                    yield finding
-                elif isinstance(finding, Annotation) or _suffix(path) == ".xml":
-                    found.annotations[path] = finding
+                elif isinstance(content, Stray):
+                    found.strays.append(content)
+                elif isinstance(content, list):
+                    yield content
+                elif isinstance(content, Annotation) or _suffix(path) == ".xml":
+                    found.annotations[path] = content
                 else:
-                    yield finding
+                    yield content
 
     found.archive = Archive.gather(dicom(), grouping.of_slice)
     return found
 
 
-def _examine_all(paths: Sequence[str]) -> list[Finding]:
+def _examine_all(paths: Sequence[str]) -> list[Content]:
     return [_examine(path) for path in paths]
 
 
-def _examine(path: str) -> Finding:
+def _examine(path: str) -> Content:
     if os.path.basename(path).startswith("._"):
         return Stray("is a macOS resource file", path)
     if _suffix(path) == ".xml":
@@ -68,9 +68,9 @@ def _examine(path: str) -> Finding:
             return Stray(error.message, path)
         except DnpyError as error:
             return DnpyError(*error.args)
-    finding = examine(path)
-    if not isinstance(finding, NotDicom):
-        return finding
+    content = examine(path)
+    if not isinstance(content, NotDicom):
+        return content
     if _suffix(path) in IMAGE_SUFFIXES:
         return None
     if _suffix(path) in DICOM_SUFFIXES:

@@ -23,6 +23,8 @@ from darknet_py.workers import batches
 
 JOBS_PER_TASK = 24
 
+_NO_PIXELS = np.zeros((0, 0), np.uint8)
+
 
 class Job(NamedTuple):
     path: str
@@ -73,31 +75,34 @@ def run(task: Task) -> list[Done | DnpyError]:
 
 def _run_job(task: Task, job: Job) -> Done | DnpyError:
     path = task.folder / job.path
+    checked = job.labels if task.recipe and job.labels else ()
     if path.exists() and path.stat().st_size:  # A power cut can leave a file empty.
-        checked = job.labels if task.recipe else None
         return Done(False, _blank(read_image(path), checked) if checked else ())
-    image = None
     try:
-        if isinstance(job.source, Picture):
-            image = job.source.read() if job.turns or not job.source.verbatim else None
-            data = encode_png(image) if image is not None and path.suffix == ".png" else None
-            data = data or bare_jpeg(job.source.path)
-        else:
-            assert task.reader
-            assert task.recipe
-            image = task.reader.prepare(job.source, task.recipe).image
-            data = encode_png(image)
+        data, image = _content(task, job)
     except DnpyError as error:
         return DnpyError(*error.args)
     for turn in job.turns:
-        assert image is not None
         copy = task.folder / turn.path(job.path)
         write_labels(copy.with_suffix(".txt"), map(turn.label, job.labels or ()))
         write_bytes(copy, encode_png(turn.image(image)))
     if job.labels is not None:
         write_labels(path.with_suffix(".txt"), job.labels)
     write_bytes(path, data)  # Last: a second run takes it to mean that the job is done.
-    return Done(True, _blank(image, job.labels or ()) if image is not None and task.recipe else ())
+    return Done(True, _blank(image, checked))
+
+
+def _content(task: Task, job: Job) -> tuple[bytes, Pixels]:
+    """The file to write, and its pixels if they are needed."""
+    if isinstance(job.source, int):
+        assert task.reader
+        assert task.recipe
+        image = task.reader.prepare(job.source, task.recipe).image
+    elif job.source.verbatim:
+        return bare_jpeg(job.source.path), job.source.read() if job.turns else _NO_PIXELS
+    else:
+        image = job.source.read()
+    return encode_png(image), image
 
 
 def _blank(image: Pixels, labels: Sequence[Label]) -> tuple[int, ...]:
@@ -105,11 +110,11 @@ def _blank(image: Pixels, labels: Sequence[Label]) -> tuple[int, ...]:
 
 
 def _is_blank(image: Pixels, label: Label) -> bool:
-    """Whether a box is nearly all black or all white, and so is most of the rim around it."""
+    """Whether a box is nearly all one grey (black, white or masked air), as is its rim."""
     left, top, right, bottom = (round(edge) for edge in label.xyxy(*image.shape[1::-1]))
     inside = image[top : max(bottom, top + 1), left : max(right, left + 1)]
     around = image[max(top - 3, 0) : bottom + 3, max(left - 3, 0) : right + 3]
-    for level in (0, 255):
+    for level in (0, 255, inside[:1, :1]):
         within = np.count_nonzero(inside == level)
         if within >= 0.9 * inside.size:
             rim = np.count_nonzero(around == level) - within

@@ -27,14 +27,15 @@ MAX_INFLATED_BYTES = 128 * MIB
 
 _FRAME_GROUPS = """PixelMeasuresSequence PlanePositionSequence PlaneOrientationSequence
     PixelValueTransformationSequence FrameContentSequence"""
-_KEYWORDS = """ImageType SOPClassUID SOPInstanceUID Modality PatientName PatientID SliceThickness
-    StudyInstanceUID SeriesInstanceUID SeriesNumber AcquisitionNumber InstanceNumber
-    ImagePositionPatient ImageOrientationPatient FrameOfReferenceUID SamplesPerPixel
+_ORIGIN = """PatientID PatientName StudyInstanceUID SeriesInstanceUID SeriesNumber
+    FrameOfReferenceUID SOPClassUID"""
+_KEYWORDS = """ImageType SOPInstanceUID Modality SliceThickness AcquisitionNumber InstanceNumber
+    ImagePositionPatient ImageOrientationPatient SamplesPerPixel
     PhotometricInterpretation NumberOfFrames Rows Columns PixelSpacing BitsAllocated BitsStored
     PixelRepresentation PixelPaddingValue PixelPaddingRangeLimit BurnedInAnnotation StackID
     TemporalPositionIndex RescaleIntercept RescaleSlope ModalityLUTSequence
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence"""
-_TAGS = {keyword: Tag(keyword) for keyword in f"{_KEYWORDS} {_FRAME_GROUPS}".split()}
+_TAGS = {keyword: Tag(keyword) for keyword in f"{_ORIGIN} {_KEYWORDS} {_FRAME_GROUPS}".split()}
 _PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _CT_CLASSES = uid.CTImageStorage, uid.EnhancedCTImageStorage
@@ -151,10 +152,7 @@ def _read_slices(path: str, file: BinaryIO, syntax: str) -> list[Slice]:
     file.seek(offset + stored // 2)
     sample = file.read(min(4096, stored // 2))
 
-    origin = Origin(
-        *map(header.text, ("PatientID", "PatientName", "StudyInstanceUID", "SeriesInstanceUID")),
-        *map(header.text, ("SeriesNumber", "FrameOfReferenceUID", "SOPClassUID")),
-    )
+    origin = Origin(*map(header.text, _ORIGIN.split()))
     sop_uid, instance = header.text("SOPInstanceUID"), header.number("InstanceNumber")
     slices = []
     for frame, view in enumerate(header.frames(encoding.frames)):
@@ -166,8 +164,18 @@ def _read_slices(path: str, file: BinaryIO, syntax: str) -> list[Slice]:
         slope, intercept = _rescale(view)
         slices.append(
             Slice(
-                *(path, frame, sop_uid, number, "/".join(phase), origin, geometry, encoding),
-                *(offset, slope, intercept, secret),
+                path,
+                frame,
+                sop_uid,
+                number,
+                "/".join(phase),
+                origin,
+                geometry,
+                encoding,
+                offset,
+                slope,
+                intercept,
+                secret,
             )
         )
     return slices

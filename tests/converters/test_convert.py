@@ -92,9 +92,19 @@ def test_ct_lung_trains_in_darknet_after_a_move(shared, convert, dnpy, program, 
     moved = shutil.move(result.out, tmp_path / "moved")
     dnpy("lint", moved / "obj.data")
     (tmp_path / "net.cfg").write_text(ONE_BATCH)
-    command = [program("darknet"), "detector", "train", "obj.data", tmp_path / "net.cfg"]
+    # It crashes after saving its last weights, on any dataset, which would lose buffered output.
+    command = [
+        program("stdbuf"),
+        "-oL",
+        program("darknet"),
+        "detector",
+        "train",
+        "obj.data",
+        tmp_path / "net.cfg",
+    ]
     done = subprocess.run(command, cwd=moved, capture_output=True, text=True, timeout=60)
-    assert "count: 2" in done.stderr
+    assert "count: 2" in done.stdout
+    assert " 2 images" in done.stdout
     assert (moved / "backup/net_final.weights").exists()
 
 
@@ -309,3 +319,12 @@ def test_png_reads_back_in_opencv(tmp_path, shape):
     image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)[::-1]
     (tmp_path / "a.png").write_bytes(encode_png(image))
     np.testing.assert_array_equal(read_image(tmp_path / "a.png"), image)
+
+
+def test_a_lesion_that_the_body_mask_erases_is_reported(src, convert):
+    hu = np.full((128, 128), -1000)
+    hu[10:70, 20:100] = hu[100:104, 60:64] = 100
+    write_slice(src / "a.dcm", hu)
+    write_xml(src / "a.xml", ("cyst", 60, 100, 64, 104), ("body", 20, 10, 100, 70), size=None)
+    changes = convert("--recipe=lung").reasons("boxes_changed")
+    assert changes == {"a.xml:2": "is blanked by the recipe"}

@@ -118,3 +118,13 @@ def test_xml_drawn_on_the_output_of_all_finds_its_slice(src, convert, tmp_path):
     again = convert(WINDOW, "--force", sources=[src, first.out / "unlabelled"])
     assert again.boxes() == {"renamed": [BOX]}
     assert sorted(first.out.glob("unlabelled/*/*")) == [bright, bright.with_suffix(".xml")]
+
+
+def test_frames_of_one_file_are_labelled_through_all(shared, src, convert):
+    shutil.copy(shared / "data/dicom/enhanced/eCT_Supplemental.dcm", src / "ct.dcm")
+    write_xml(src / "ct.xml", BOX, size=(512, 512))
+    first = convert(WINDOW, "--all")
+    assert first.reasons() == {"ct.xml": "matches several images"}
+    _, last = sorted(first.out.glob("unlabelled/*/*.png"))
+    write_xml(src / f"{last.stem}.xml", BOX, size=(512, 512))
+    assert convert(WINDOW, out="second").boxes() == {"ct.dcm#1": [BOX]}

@@ -190,7 +190,8 @@ def test_hard_files_are_refused_under_a_memory_cap(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stderr) == (1, "error: nothing is left to convert\n")
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: nothing is left to convert\n")
     for reason in ("60000 × 60000", "2000000000 frames", "inflates to more", "damaged DICOM"):
         assert reason in done.stdout
 
