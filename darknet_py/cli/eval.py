@@ -15,6 +15,7 @@ from darknet_py.cli.options import PATH, SIZE, json_option
 if TYPE_CHECKING:
     from darknet_py.detect.nms import Nms
     from darknet_py.metrics.comparison import Comparison
+    from darknet_py.metrics.froc import Study
     from darknet_py.metrics.inputs import Part
 
 FRACTION = click.FloatRange(0, 1)
@@ -59,6 +60,7 @@ def _sizes(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 )
 @filter_options
 @option("--folds", is_flag=True, help="Score every fold; implied by {fold} in a path.")
+@option("--froc", is_flag=True, help="Also score lesions in 3-D, per CT study.")
 @option("--miss-floor", default=0.001, help="The ε of the miss rate per image.")
 @option("--resamples", type=click.IntRange(0, 10_000), default=1000, help="For intervals.")
 @option("--seed", type=click.IntRange(0), default=0, help="For intervals.")
@@ -79,6 +81,7 @@ def command(
     kinds: list[str],
     filters: Filters,
     folds: bool,
+    froc: bool,
     style: str,
     folder: Path | None,
     as_json: bool,
@@ -113,6 +116,7 @@ def command(
         inputs.require_files(parts, pattern)
     if model and len(parts) > 1 and not per_fold:
         output.warn("one model scores all the folds; write {fold} in its path to give each its own")
+    studies = _studies(parts) if froc else None
     names = parts[0].dataset.names
     comparison = Comparison(
         names,
@@ -130,6 +134,10 @@ def command(
             saved = read_saved(part.path(source), part.samples, names)
             comparison.add_saved(saved, part.samples, chosen)
 
+    if studies is not None:
+        from darknet_py.metrics.froc import add_froc
+
+        add_froc(comparison, studies)
     _show(comparison.figures, as_json, style)
     if folder:
         from darknet_py.metrics.report import write_report
@@ -146,6 +154,12 @@ def _check_folder(folder: Path) -> None:
     require("matplotlib")
     if folder.exists() and not folder.is_dir():
         raise DnpyError("is not a folder", folder, help="give -o a folder for the page")
+
+
+def _studies(parts: list["Part"]) -> list["Study"]:
+    from darknet_py.metrics.froc import whole_studies
+
+    return [study for part in parts for study in whole_studies(part.dataset, part.samples)]
 
 
 def _add_model(

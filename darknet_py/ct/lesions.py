@@ -1,6 +1,5 @@
 """Linking the boxes on a series' slices into lesions (docs/scan.md gives the rule)."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from darknet_py.arrays import Doubles, Ints
 from darknet_py.ct.geometry import Geometry, Transform, Vector
+from darknet_py.ct.series import grouped
 from darknet_py.ct.stack import Stack
 from darknet_py.detect.boxes import area, holds_centre
 from darknet_py.detect.detections import Detections
@@ -32,7 +32,7 @@ class Lesion(NamedTuple):
     center_mm: Vector | None
     """In patient coordinates. None, like the size, if the slices do not say where they lie."""
     size_mm: Vector | None
-    """Along those axes of the series that run nearest to the patient's x, y and z."""
+    """Along the patient's x, y and z."""
     key: SliceBox
     """The box that shows it best: the greatest in area times score."""
     boxes: tuple[SliceBox, ...]
@@ -55,13 +55,7 @@ def on_slice(found: Detections, transform: Transform, geometry: Geometry) -> Det
 
 def link(geometries: Sequence[Geometry], detections: Sequence[Detections]) -> list[Lesion]:
     """The lesions of a series, best first, from the boxes in each slice's own pixels."""
-    linker = Linker(Stack(geometries), detections)
-    for _ in linker.grow():
-        pass
-    members = defaultdict(list)
-    for row in range(len(linker.score)):
-        members[linker.leader(row)].append(row)
-    return [linker.lesion(np.array(rows)) for rows in members.values()]
+    return Linker(Stack(geometries), detections).lesions()
 
 
 class Linker:
@@ -75,8 +69,14 @@ class Linker:
         self.class_id = np.concatenate([found.class_id for found in detections])[order]
         self.xyxy = np.concatenate([found.xyxy for found in detections])[order]
         self._placed = stack.place(self.slice, self.xyxy)
-        self._axes = stack.nearest_axes()
         self._leaders = list(range(len(order)))
+
+    def lesions(self) -> list[Lesion]:
+        """Take in every row."""
+        for _ in self.grow():
+            pass
+        members = grouped(range(len(self.score)), self.leader)
+        return [self._lesion(np.array(rows)) for rows in members.values()]
 
     def grow(self) -> Iterator[list[int]]:
         """Take in the rows one by one, as a falling threshold would.
@@ -100,7 +100,7 @@ class Linker:
             row = leaders[row]
         return row
 
-    def lesion(self, rows: Ints) -> Lesion:
+    def _lesion(self, rows: Ints) -> Lesion:
         rows = rows[np.argsort(self.slice[rows], kind="stable")]
         columns = self.slice[rows].tolist(), map(tuple, self.xyxy[rows].tolist())
         boxes = tuple(map(SliceBox, *columns, self.score[rows].tolist()))
@@ -110,11 +110,18 @@ class Linker:
         return Lesion(int(self.class_id[best]), float(self.score[best]), centre, size, key, boxes)
 
     def _measure(self, rows: Ints) -> tuple[Vector, Vector]:
-        placed, spans = self._placed[rows], self.stack.spans[self.slice[rows]]
-        low: Doubles = np.append(placed[:, :2].min(axis=0), spans.min())
-        high: Doubles = np.append(placed[:, 2:].max(axis=0), spans.max())
-        centre = (low + high) / 2 @ self.stack.axes
-        return tuple(centre.tolist()), tuple((high - low)[self._axes].tolist())
+        """The centre and size of the upright box around the lesion.
+
+        Each box, as deep as its slice, stands for the ellipsoid that fills it: on a tilted slice,
+        its corners would reach far past what it holds.
+        """
+        boxes, spans = self._placed[rows], self.stack.spans[self.slice[rows]]
+        starts: Doubles = np.column_stack([boxes[:, :2], spans[:, 0]])
+        halves = (np.column_stack([boxes[:, 2:], spans[:, 1]]) - starts) / 2
+        centres = (starts + halves) @ self.stack.axes
+        reach = np.sqrt(np.square(halves) @ np.square(self.stack.axes))
+        low, high = (centres - reach).min(axis=0), (centres + reach).max(axis=0)
+        return tuple(((low + high) / 2).tolist()), tuple((high - low).tolist())
 
     def _touching(self) -> Iterator[tuple[int, int]]:
         """Pairs of rows that belong to one lesion, the worse first."""

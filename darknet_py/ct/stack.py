@@ -1,7 +1,6 @@
 """A series as a solid: one frame of coordinates for all its slices."""
 
 from collections.abc import Sequence
-from itertools import permutations
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +18,8 @@ class Stack:
     """Parallel slices in order along their normal.
 
     The frame's axes are the image's x, its y and the normal. Under gantry tilt, slices are
-    shifted against each other in this frame. Lengths are in mm if the stack is `located`, and
-    otherwise in pixels and slices.
+    shifted against each other in this frame. Lengths are in mm; but unless the stack is
+    `located`, depth is counted in slices.
     """
 
     def __init__(self, geometries: Sequence[Geometry]) -> None:
@@ -28,12 +27,11 @@ class Stack:
         self.located = all(geometry.located for geometry in geometries)
         self.axes: Doubles = np.eye(3)
         """Each row is an axis of the frame, in patient coordinates."""
-        self.pixel: Doubles = np.ones(2)
+        self.pixel: Doubles = np.array(first.spacing or (1.0, 1.0))
         self.corners: Doubles = np.outer(np.arange(count), self.axes[2])
         """The top left corner of each slice, in the frame."""
         if self.located:
             self.axes = np.reshape([*(first.orientation or ()), *first.normal], (3, 3))
-            self.pixel = np.array(first.spacing)
             corners = np.array([geometry.to_patient((0, 0)) for geometry in geometries])
             self.corners = corners @ np.linalg.inv(self.axes)
 
@@ -51,11 +49,6 @@ class Stack:
         """Boxes in the pixels of their slices (N×4), as boxes in the frame."""
         corner = self.corners[np.asarray(index, int), :2]
         return np.asarray(xyxy, np.float64) * np.tile(self.pixel, 2) + np.tile(corner, 2)
-
-    def nearest_axes(self) -> list[int]:
-        """For each of the patient's x, y and z, the axis of the frame that runs most like it."""
-        likeness = np.abs(self.axes)
-        return list(max(permutations(range(3)), key=lambda order: likeness[list(order)].trace()))
 
 
 def _usual(gaps: Doubles) -> Doubles:

@@ -57,7 +57,9 @@ def require_files(parts: Sequence[Part], pattern: Path) -> None:
             raise DnpyError("there is no such file", part.path(pattern), help=help)
 
 
-def class_group(wanted: Iterable[str], names: Sequence[str]) -> tuple[int, ...]:
+def class_group(
+    wanted: Iterable[str], names: Sequence[str], owner: str = "the dataset"
+) -> tuple[int, ...]:
     """The ids of classes given by name; several may be joined by commas."""
     words = [
         word.strip() for text in wanted for word in ([text] if text in names else text.split(","))
@@ -66,7 +68,7 @@ def class_group(wanted: Iterable[str], names: Sequence[str]) -> tuple[int, ...]:
         if word not in names:
             near = did_you_mean(word, names)
             help = f"did you mean {near!r}?" if near else "use the names of its names file"
-            raise DnpyError(f"the dataset has no class {word!r}", help=help)
+            raise DnpyError(f"{owner} has no class {word!r}", help=help)
     return tuple(index for index, name in enumerate(names) if name in words)
 
 

@@ -1,5 +1,6 @@
 """A comparison's figures as tables of text, for the terminal, the page and the CSV files."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 from darknet_py.metrics.comparison import headline
@@ -32,6 +33,8 @@ def all_tables(figures: Figures) -> dict[str, Table]:
     tables = {"boxes": _boxes(figures), "images": _images(figures), "summary": _summary(figures)}
     if len(figures["comparison"]) > 1 or figures["folds"]:
         tables["comparison"] = comparison_table(figures)
+    if "froc" in figures:
+        tables["froc"] = _froc(figures)
     return tables
 
 
@@ -158,6 +161,22 @@ def comparison_table(figures: Figures) -> Table:
     if figures["folds"]:
         caption += f" Mean ± standard deviation over {len(figures['folds']['each'])} folds."
     return Table(caption, header, rows)
+
+
+def _froc(figures: Figures) -> Table:
+    def row(setting: Figures) -> list[str]:
+        protocol, froc = setting["protocol"], setting["froc"]
+        shares = map(percent, [*froc["sensitivity"], froc["mean"]])
+        return [_size(protocol), _kind(protocol), "yes" if protocol["rules"] else "no", *shares]
+
+    main = figures["froc"]
+    rates = [str(Fraction(rate)) for rate in main["false_per_study"]]
+    caption = (
+        "FROC: lesions found, in %, at so many false lesions per study."
+        f" Lesions: {main['lesions']:,}. Studies: {main['studies']:,}."
+    )
+    header = ["size", "NMS", "rules", *rates, "mean"]
+    return Table(caption, header, list(map(row, figures["comparison"])))
 
 
 def _size(protocol: Figures) -> str:

@@ -1,0 +1,101 @@
+"""What there is to search: each series with its damaged files, and the studies that have none."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import NamedTuple, Self
+
+from darknet_py.ct.archive import Archive, examine
+from darknet_py.ct.series import Series, grouped
+from darknet_py.errors import DnpyError
+from darknet_py.files import StrPath, list_files
+
+
+@dataclass
+class Source:
+    name: str
+    """A pseudonym."""
+    path: str
+    """The folder that it was read from. It may hold a patient's name."""
+    series: Series | None = None
+    """None if no slice could be read."""
+    faults: list[DnpyError] = field(default_factory=list)
+
+    @property
+    def files(self) -> list[str]:
+        paths = (slice.path for slice in self.series.slices) if self.series else [self.path]
+        return list(dict.fromkeys(map(os.path.abspath, paths)))
+
+
+class Sources(NamedTuple):
+    items: list[Source]
+    left_out: Counter[str]
+    """How many sound files are not used, by reason."""
+
+    @classmethod
+    def read(
+        cls,
+        paths: Sequence[StrPath],
+        track: Callable[[list[str]], Iterable[str]] = iter,
+    ) -> Self:
+        """Read the headers in and under `paths`. `track` may show progress over the files."""
+        files = list(dict.fromkeys(list_files(paths)))
+        archive = Archive.gather(map(examine, track(files)))
+        items = [Source(s.name, _folder(s.slices[0].path), s) for s in archive.series]
+        unread = _share_out_damage(archive, items)
+        used = {_folder(file) for item in items for file in item.files}
+        used |= {*unread, *(_folder(copy.path) for copy, _ in archive.copies)}
+        for number, (path, faults) in enumerate((unread | _without_ct(paths, used)).items(), 1):
+            items.append(Source(f"unreadable-{number}", path, None, faults))
+        left_out = Counter(error.message for error in archive.skipped)
+        left_out.update("repeats another slice" for _ in archive.copies)
+        return cls(items, left_out)
+
+    @property
+    def series(self) -> list[Series]:
+        return [item.series for item in self.items if item.series]
+
+    @property
+    def slices(self) -> int:
+        return sum(len(series.slices) for series in self.series)
+
+
+def _share_out_damage(archive: Archive, items: list[Source]) -> dict[str, list[DnpyError]]:
+    """Give each damaged file to every series in its folder, and return those of other folders."""
+    residents = defaultdict(list)
+    for item in items:
+        for folder in set(map(_folder, item.files)):
+            residents[folder].append(item)
+    # A slice that has lost its first bytes is known only by its name.
+    wrecked = [
+        error
+        for error in archive.skipped
+        if error.message == "is not DICOM" and _named_as_dicom(str(error.file))
+    ]
+    damage = grouped([*archive.damaged, *wrecked], lambda error: _folder(str(error.file)))
+    for folder, faults in damage.items():
+        for item in residents.get(folder, ()):
+            item.faults += faults
+    return {folder: faults for folder, faults in damage.items() if folder not in residents}
+
+
+def _without_ct(paths: Sequence[StrPath], used: set[str]) -> dict[str, list[DnpyError]]:
+    """The paths that are not, and do not hold, one of the `used` folders."""
+    above = {parent for folder in used for parent in PurePath(folder).parents}
+    known = set(map(os.path.realpath, [*used, *above]))
+    return {
+        os.path.abspath(path): [DnpyError("holds no CT slices", path)]
+        for path in paths
+        if os.path.realpath(path if os.path.isdir(path) else _folder(path)) not in known
+    }
+
+
+def _folder(file: StrPath) -> str:
+    return os.path.dirname(os.path.abspath(file))
+
+
+def _named_as_dicom(file: str) -> bool:
+    # macOS leaves a hidden ._0001.dcm beside each file on a shared drive.
+    return file.lower().endswith((".dcm", ".ima")) and not os.path.basename(file).startswith(".")
