@@ -79,7 +79,9 @@ def statistics(network: Network, tensors: Tensors) -> list[LayerStatistics]:
 
 def _row(row: LayerStatistics) -> tables.Row:
     layer = row.layer
-    numbers = (f"{n:.4f}" if abs(n) < 1e4 else f"{n:.1e}" for n in (row.mean, row.std, row.largest))
+    numbers = (
+        f"{n:z.4f}" if abs(n) < 1e4 else f"{n:.1e}" for n in (row.mean, row.std, row.largest)
+    )
     faults = (row.non_finite or "", row.dead_channels or "")
     return layer.index, label(layer), f"{layer.params:,}", *numbers, *faults
 

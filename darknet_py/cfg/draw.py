@@ -87,7 +87,9 @@ class _Figure:
         for column in self.layout.columns:
             for block, members in groupby(column, lambda layer: layer.block):
                 if block:
-                    yield from self._bracket(block.section.name, list(members))
+                    repeat = getattr(block, "repeat", 1)
+                    name = block.section.name + (f" ×{repeat}" if repeat > 1 else "")
+                    yield from self._bracket(name, list(members))
 
     def _corner(self, layer: Layer) -> Point:
         column, row = self.layout.place[layer]
@@ -150,7 +152,9 @@ class _Figure:
         x, bottom = x + BOX_WIDTH + 3, last + BOX_HEIGHT
         yield _path([(x, top), (x + RADIUS, top), (x + RADIUS, bottom), (x, bottom)], FAINT)
         turn = f"translate({x + 8:g} {(top + bottom) / 2:g}) rotate(90)"
-        yield _text(0, 0, name, "middle", transform=turn, fill=FAINT, font_size=10)
+        # A block's stub in the next column may be too short for its name.
+        if len(name) * 5 < len(members) * ROW:
+            yield _text(0, 0, name, "middle", transform=turn, fill=FAINT, font_size=10)
 
 
 def _colours(layer: Layer) -> tuple[str, str]:

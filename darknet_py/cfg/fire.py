@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from darknet_py.cfg.document import Cfg
+from darknet_py.cfg.edit import class_layer
 from darknet_py.cfg.expand import expand
 from darknet_py.cfg.selection import checked
 from darknet_py.cfg.splice import Splice, splice
@@ -15,6 +16,8 @@ from darknet_py.network import Network
 FILTERS_PER_SQUEEZE = 8
 FEWEST_FILTERS = 128
 """Narrower layers save little and would be squeezed to under 16 channels, SqueezeNet's least."""
+
+_CARRIED_KEYS = {"filters", "size", "stride", "pad", "padding", "batch_normalize", "activation"}
 
 
 def replace_with_fire(
@@ -32,7 +35,7 @@ def replace_with_fire(
     Darknet, unless `blocks` is set or the cfg holds blocks already.
     """
     network = Network.read(cfg)
-    feeders = {head.feeder for head in network.heads}
+    feeders = {head.feeder for head in network.heads} | {class_layer(network)}
     if layers is None:
         layers = [
             index
@@ -56,13 +59,13 @@ def _obstacle(layer: Layer, feeders: set[Layer | None]) -> str:
     if layer.block or not isinstance(layer, Convolutional):
         return "is not a convolution"
     if layer in feeders:
-        return "feeds a head"
+        return "puts out the classes"
     if layer.filters % 2:
         return "has an odd number of filters"
-    if special := layer.changed(("groups", "dilation", "antialiasing", "share_index", "xnor")):
+    if special := layer.changed(sorted(layer.given.keys() - _CARRIED_KEYS)):
         return f"sets {special[0]}"
-    if layer.strides != (1, 1) or layer.in_shape[:2] != layer.out_shape[:2]:
-        return "changes the image's size"
+    if tuple(-(-side // layer.stride) for side in layer.in_shape[:2]) != layer.out_shape[:2]:
+        return "is not padded as with pad=1"
     return ""
 
 
@@ -80,7 +83,8 @@ def _shrinks(layer: Layer, style: str, squeeze: int | None) -> bool:
 def _module(layer: Layer, style: str, squeeze: int | None) -> str:
     assert isinstance(layer, Convolutional)
     narrow, wide = _widths(layer, squeeze)
+    stride = f"stride={layer.stride}\n" if layer.stride > 1 else ""
     return (
-        f"[fire]\nsqueeze={narrow}\nexpand={wide}\nstyle={style}\n"
-        f"batch_normalize={layer.normalized:d}\nactivation={layer.activation}"
+        f"[fire]\nsqueeze={narrow}\nexpand={wide}\nstyle={style}\n{stride}"
+        f"batch_normalize={layer.batch_normalize:d}\nactivation={layer.activation}"
     )

@@ -2,10 +2,13 @@
 
 import re
 
+from darknet_py import tables
+from darknet_py.cfg.diff import label
 from darknet_py.cfg.document import Cfg
 from darknet_py.cfg.options import shorten
 from darknet_py.errors import DnpyError
 from darknet_py.layers import LAYERS
+from darknet_py.network import Network
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
@@ -20,6 +23,19 @@ def select(cfg: Cfg, layers: str) -> list[int]:
         else:
             found.update(_of_kind(cfg, item))
     return sorted(found)
+
+
+def listing(network: Network) -> str:
+    """A table of the layers as edits count them, beside the plain layers that each stands for."""
+    rows, first = [], 0
+    for index, last in enumerate(network.outputs):
+        section = network.cfg.sections[index + 1]
+        plain = f"{first}-{last.index}" if first < last.index else first
+        name = section.header if last.block else label(last)
+        rows.append((index, section.line, name, last.out_shape, plain))
+        first = last.index + 1
+    header = ("No.", "Line", "Layer", "Output", "Plain layers")[: 5 if network.blocks else 4]
+    return tables.render(header, [row[: len(header)] for row in rows])
 
 
 def checked(cfg: Cfg, index: int) -> int:

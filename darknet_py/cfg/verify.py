@@ -70,6 +70,8 @@ def _advise(before: Network, after: Network) -> None:
     (width, height), (across, down) = after.shape[:2], after.multiple
     if after.heads and before.shape[:2] != (width, height) and (width % across or height % down):
         _warn(f"{width}×{height} is not a multiple of the network's stride, {across}×{down}")
+    if len({h.classes for h in after.heads}) > max(len({h.classes for h in before.heads}), 1):
+        _warn("the heads now differ in their number of classes; --classes sets them all")
     for head in after.heads:
         if len(getattr(head, "counters_per_class", ())) not in (0, head.classes):
             _warn(f"counters_per_class of layer {head.index} needs {head.classes} values")

@@ -10,7 +10,7 @@ from darknet_py.cfg import diff, edit
 from darknet_py.cfg.document import Cfg
 from darknet_py.cfg.expand import expand
 from darknet_py.cfg.fire import replace_with_fire
-from darknet_py.cfg.selection import checked, select
+from darknet_py.cfg.selection import checked, listing, select
 from darknet_py.cli import output
 from darknet_py.cli.options import PATH, json_option, size_option
 from darknet_py.errors import DnpyError
@@ -31,7 +31,8 @@ def command() -> None:
     """Edit, expand, compare and draw cfgs.
 
     Edits keep comments, spacing and line ends, and renumber references. Layers count from 0,
-    and a block counts as one. LAYERS is an index, a range, a kind or a list: 12, 3-7, yolo, 2,5.
+    and a block counts as one, as `list` shows. LAYERS is an index, a range, a kind or several:
+    12, 3-7, yolo, 2,5.
     """
 
 
@@ -58,6 +59,13 @@ def edits(function: Callable[..., Cfg]) -> Callable[..., None]:
             output.show(diff.totals(before, after), err=not (out or in_place))
 
     return run
+
+
+@command.command("list")
+@click.argument("cfg", type=click.Path())
+def list_(cfg: str) -> None:
+    """Show each layer's number and line."""
+    output.show(listing(Network.read(cfg)))
 
 
 @command.command("set")
@@ -97,7 +105,10 @@ def insert(
     file: Path | None,
     **options: bool,
 ) -> Cfg:
-    """Add layers, as in: --after 12 convolutional filters=256 activation=leaky"""
+    """Add layers.
+
+    For example: --after 12 convolutional filters=256 activation=leaky
+    """
     if (after is None) == (before is None):
         raise click.UsageError("give either --after or --before")
     if bool(words) == bool(file):
@@ -153,12 +164,20 @@ def expand_(cfg: Cfg) -> Cfg:
 @click.option("--images", type=COUNT, default=1, help="Training images: the fewest batches.")
 @out_option
 def new(template: str, out: Path | None, **options: Any) -> None:
-    """Start a cfg for training, from a shipped one such as yolov4-tiny, or from a file."""
+    """Start a cfg for training.
+
+    TEMPLATE is a shipped cfg, such as yolov4-tiny, or a file.
+    """
     # Where upstream's cfg for training differs from the one for its weights, that one ships.
     custom = f"{template.removesuffix('.cfg')}-custom"
     use_custom = custom in shipped.names() and not Path(template).is_file()
     network = Network.read(custom if use_custom else template)
-    _deliver(bytes(expand(edit.new(network.cfg, **options))), out, network.cfg.source)
+    cfg = expand(edit.new(network.cfg, **options))
+    _deliver(bytes(cfg), out, network.cfg.source)
+    made = Network(cfg)
+    output.note(f"Input {made.shape}, {made.net.max_batches:,} batches of {made.net.batch}.")
+    if made.heads:
+        output.note("The anchors are the template's; `dnpy anchors` fits them to a dataset.")
 
 
 @command.command("diff")
@@ -171,7 +190,7 @@ def new(template: str, out: Path | None, **options: Any) -> None:
 def diff_(
     old: str, new: str, everything: bool, size: Size | None, format: str, as_json: bool
 ) -> None:
-    """Compare two networks layer by layer, with the change in BFLOPs and parameters."""
+    """Compare two networks, layer by layer and in cost."""
     changes = diff.Diff(Network.read(old, size), Network.read(new, size))
     if as_json:
         return output.show_json(changes.to_dict())

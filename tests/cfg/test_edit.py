@@ -61,6 +61,20 @@ def test_filters_follow_a_mask():
     assert changed_lines(detector(), edited) == ["filters=32", "mask = 0,1,2,3"]
 
 
+@pytest.mark.parametrize(
+    ("values", "advice"),
+    [
+        ({"16.classes": 2}, "heads now differ"),
+        ({"net.width": 31}, "not a multiple of the network's stride"),
+        ({"yolo.counters_per_class": "5,5"}, "needs 3 values"),
+        ({"0.xnor": 1}, "not run it"),
+    ],
+)
+def test_a_doubtful_setting_is_warned_of(values, advice):
+    with pytest.warns(DnpyWarning, match=advice):
+        edit.change(detector(), values)
+
+
 def test_size_channels_and_new_keys():
     edited = edit.change(detector(), {"yolo.random": 1, "net.batch": 8}, size=(64, 32), channels=1)
     network = Network.read(edited)
@@ -182,13 +196,17 @@ def test_fire_chooses_wide_layers_and_can_write_blocks():
     assert select(edited, "fire") == [6, 8, 10, 12, 14, 21]
 
 
+def test_fire_keeps_the_stride_of_a_convolution():
+    old = Network.read("yolov3")
+    new = Network.read(replace_with_fire(old.cfg, [12], blocks=True))
+    assert new.outputs[12].out_shape == old.layers[12].out_shape != old.layers[12].in_shape
+
+
 def test_fire_leaves_the_blocks_of_a_file_as_they_are():
     assert select(replace_with_fire(with_blocks(), [14], "chain"), "fire") == [7, 14]
 
 
-@pytest.mark.parametrize(
-    ("layer", "cause"), [(1, "not a conv"), (8, "groups"), (9, "feeds a head")]
-)
+@pytest.mark.parametrize(("layer", "cause"), [(1, "not a conv"), (8, "groups"), (9, "the classes")])
 def test_fire_refuses_what_it_cannot_stand_for(layer, cause):
     with pytest.raises(DnpyError, match=cause):
         replace_with_fire(detector(), [layer])

@@ -73,6 +73,14 @@ def test_fire_prints_the_saving(dnpy):
     assert f"8,680,864 → {Network.read('fire.cfg').params:,} (-" in result.stdout
 
 
+def test_list_numbers_a_block_as_edits_do(dnpy):
+    rows = dnpy("cfg", "list", shipped.FOLDER / "blocks/yolov3-tiny-fire.cfg").stdout.splitlines()
+    index, line, *rest = rows[11].split()
+    assert (index, rest[0], rest[-1][:3]) == ("10", "[fire]", "10-")
+    text = (shipped.FOLDER / "blocks/yolov3-tiny-fire.cfg").read_text()
+    assert text.splitlines()[int(line) - 1] == "[fire]"
+
+
 def test_expand(dnpy):
     dnpy("cfg", "expand", shipped.FOLDER / "blocks/yolov3-tiny-fire.cfg", "-o", "plain.cfg")
     network = Network.read("plain.cfg")
