@@ -13,9 +13,6 @@ from darknet_py.graph import ops
 from darknet_py.graph.evaluate import compute
 from darknet_py.graph.nodes import Graph, Node
 
-BATCH_NORM_MOMENTUM = 0.05
-"""A batch's share of the rolling statistics. Darknet's is 0.1 on a CPU and 0.01 on a GPU."""
-
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "sigmoid": torch.sigmoid,
     "tanh": torch.tanh,
@@ -42,6 +39,8 @@ class Module(nn.Module):
 
     def __init__(self, tensors: Mapping[str, Floats]) -> None:
         super().__init__()
+        self.momentum = 0.05
+        """A batch's share of the rolling statistics. Darknet's is 0.1 on a CPU, 0.01 on a GPU."""
         self._constants: dict[Node, Tensor] = {}
         for name, values in tensors.items():
             tensor = _channels_last(torch.tensor(values))
@@ -92,8 +91,7 @@ class Module(nn.Module):
         learns = isinstance(source, ops.Stored) and self[source.name].requires_grad
         # One value a channel, as after a global pool on one image, has no variance.
         by_batch = self.training and learns and x.numel() > x.shape[1]
-        momentum = BATCH_NORM_MOMENTUM
-        return F.batch_norm(x, mean, variance, scale, bias, by_batch, momentum, ops.EPSILON)
+        return F.batch_norm(x, mean, variance, scale, bias, by_batch, self.momentum, ops.EPSILON)
 
 
 def compile(graph: Graph, device: torch.device) -> Runner:

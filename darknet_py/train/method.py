@@ -22,7 +22,7 @@ from darknet_py.train.grid import Grid
 from darknet_py.train.jitter import JitterSampler
 from darknet_py.train.loader import Truths
 from darknet_py.train.optimizers import darknet_optimizers, fast_optimizers
-from darknet_py.train.schedule import Schedule, cosine, darknet_policy
+from darknet_py.train.schedule import Moment, Schedule, cosine, darknet_policy
 from darknet_py.train.settings import Settings
 from darknet_py.train.yolo_loss import yolo_loss
 
@@ -102,7 +102,7 @@ def _fast(network: Network, images: Images, settings: Settings) -> Method:
         partial(_he_initial, network, settings.seed),
         sampler,
         fast_loss,
-        partial(fast_optimizers, network),
+        partial(fast_optimizers, network, pixels=sampler.plan(Moment(1, 0)).pixels),
         Schedule(rate, partial(cosine, floor=FAST_FLOOR), FAST_BURN_IN, power=1, fitted=True),
         lambda before, after: 1 - math.pow(before / after, 1 / FAST_MEMORY),
     )

@@ -19,8 +19,9 @@ from darknet_py.network import Network
 FAST_DECAY = 0.1
 USUAL_FAN_IN = 256
 """Weights start smaller where a filter has more inputs, so past this many they move slower too."""
-MUON_FILTERS = range(8, 257)
-"""Muon's cost grows with the square of the filters, and past these outweighs what it saves."""
+MUON_SHARE = 0.2
+"""The most that Muon adds to a step's arithmetic. The layers where it costs most go to AdamW."""
+NEWTON_SCHULZ_ROUNDS = 5
 
 
 class Member(NamedTuple):
@@ -41,17 +42,26 @@ def darknet_optimizers(network: Network, module: Module, batch: int) -> list[Opt
     return [SGD(groups, momentum=net.momentum, foreach=True)]
 
 
-def fast_optimizers(network: Network, module: Module) -> list[Optimizer]:
+def fast_optimizers(network: Network, module: Module, pixels: int) -> list[Optimizer]:
+    """`pixels` are those of one step's images."""
     feeders = {head.feeder for head in network.heads}
+    # The backward pass costs twice the forward one.
+    room = MUON_SHARE * 3e9 * network.conv_bflops * pixels / math.prod(network.shape[:2])
     matrices, others = list[Member](), list[Member]()
-    for layer, role, tensor in _learning(network, module):
+    for layer, role, tensor in sorted(_learning(network, module), key=lambda x: _muon_cost(x[2])):
         fan_in = tensor[0].numel()
         factor = layer.learning_rate * min(1, math.sqrt(USUAL_FAN_IN / fan_in))
         member = Member(tensor, factor, FAST_DECAY * (role == "weights"))
-        hidden = role == "weights" and layer not in feeders and tensor.shape[1] > 1
-        (matrices if hidden and len(tensor) in MUON_FILTERS else others).append(member)
+        hidden = role == "weights" and layer not in feeders and min(tensor.shape[:2]) > 1
+        room -= _muon_cost(tensor) * hidden
+        (matrices if hidden and room >= 0 else others).append(member)
     adam = AdamW(_groups(others), betas=(0.9, 0.99), fused=True)
     return [adam, Muon(_groups(matrices))] if matrices else [adam]
+
+
+def _muon_cost(weights: Tensor) -> int:
+    short, long = sorted((len(weights), weights[0].numel()))
+    return NEWTON_SCHULZ_ROUNDS * short * short * (4 * long + 2 * short)
 
 
 class Muon(Optimizer):
@@ -89,7 +99,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return _orthogonal(matrix.T).T
     x: Tensor = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
+    for _ in range(NEWTON_SCHULZ_ROUNDS):
         gram = x @ x.T
         x = x.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x

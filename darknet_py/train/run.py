@@ -14,7 +14,6 @@ import torch
 from darknet_py import lint, shipped
 from darknet_py.ct.recipe import Recipe
 from darknet_py.dataset import Dataset, Sample
-from darknet_py.engines.base import cores
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath
 from darknet_py.network import Network
@@ -28,6 +27,7 @@ from darknet_py.train.settings import Settings
 from darknet_py.train.stepper import Stepper
 from darknet_py.train.world import World, joined
 from darknet_py.weights import read as read_weights
+from darknet_py.workers import cores
 
 MAX_LOADER_THREADS = 8
 

@@ -38,6 +38,7 @@ class Stepper:
         self._graphs: dict[Size, Graph] = {}
         self._stops = [layer for layer in network.layers if layer.stopbackward > 0]
         self.module = Module(tensors).to(world.device)
+        self._momentum = self.module.momentum
         self._freeze()
         self.average = Module(tensors).to(world.device) if method.novelty else self.module
         self.optimizers = method.optimizers(self.module)
@@ -46,6 +47,7 @@ class Stepper:
 
     def step(self, batch: Batch, moment: Moment) -> Tensor:
         """Update the weights. Gives the loss per image, once averaged over the processes."""
+        self.module.momentum = max(self._momentum, 4 / (moment.step + 3))  # Forget the start soon.
         self.module.zero_grad(set_to_none=False)
         detached, total = self._detached(moment.step), torch.zeros((), device=self.world.device)
         for part in batch.parts:
