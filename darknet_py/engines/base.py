@@ -1,6 +1,5 @@
 """What all engines share."""
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +19,6 @@ class Settings(NamedTuple):
 
 class UnsupportedError(DnpyError):
     """The engine or format lacks an op of this graph."""
-
-
-def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def one_by_one(run: Runner) -> Runner:

@@ -67,7 +67,8 @@ def _choose(engine: str, precision: str) -> str:
 
 def _suits_winograd(conv: Node) -> bool:
     _, channels, size, _ = conv.inputs[1].shape
-    return size == 3 and channels > 8 and conv.op in (ops.Conv(), ops.Conv(padding=1))
+    plain = conv.op in (ops.Conv(), ops.Conv(padding=1))
+    return plain and size == 3 and channels >= ncnn_writer.WINOGRAD_CHANNELS
 
 
 def _runs_on_ncnn(graph: Graph) -> bool:

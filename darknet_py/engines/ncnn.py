@@ -3,7 +3,7 @@
 import numpy as np
 
 from darknet_py.arrays import Floats
-from darknet_py.engines import Runner
+from darknet_py.engines import Runner, runtimes
 from darknet_py.engines.base import Settings, one_by_one
 from darknet_py.engines.ncnn_writer import to_ncnn
 from darknet_py.graph.nodes import Graph
@@ -11,8 +11,7 @@ from darknet_py.graph.rewrites import expand_mish
 
 
 def compile(graph: Graph, settings: Settings) -> Runner:
-    import ncnn
-
+    ncnn = runtimes.ncnn()
     layers, weights = to_ncnn(graph.rewritten(expand_mish))
     net = ncnn.Net()
     net.opt.num_threads = settings.threads or net.opt.num_threads

@@ -22,6 +22,10 @@ MAGIC = 7767517
 MAX_RANK = 5
 """With the batch."""
 
+WINOGRAD_CHANNELS = 8
+"""The fewest input channels over which Winograd's transforms pay for themselves."""
+
+_NO_WINOGRAD = {31: 1 << 6}
 _FLOAT32 = np.zeros(1, np.float32)
 """The tag before weights that are not compressed."""
 _LAYERS = {"sigmoid": "Sigmoid", "tanh": "TanH", "swish": "Swish", "mish": "Mish"}
@@ -211,12 +215,14 @@ def _layer(node: Node) -> _Layer:
 
 
 def _convolution(op: ops.Conv, x: Node, weights: Node, *bias: Node) -> _Layer:
-    filters, _, size, _ = weights.shape
+    filters, channels, size, _ = weights.shape
     down, across = op.stride
     parameters = {0: filters, 1: size, 2: op.dilation, 3: across, 13: down, 4: op.padding}
     parameters |= {5: len(bias), 6: weights.size}
     tensors = [_FLOAT32, *map(constant_value, (weights, *bias))]
     if op.groups == 1:
+        # ncnn would use Winograd's method even on the image itself, at up to thrice the time.
+        parameters |= _NO_WINOGRAD if channels < WINOGRAD_CHANNELS else {}
         return _Layer("Convolution", [x], parameters, tensors)
     return _Layer("ConvolutionDepthWise", [x], parameters | {7: op.groups}, tensors)
 

@@ -37,6 +37,19 @@ def onnx_quantization() -> Any:
     return import_module("onnxruntime.quantization")
 
 
+def ncnn() -> Any:
+    require("ncnn")
+    if "ncnn" in sys.modules or os.environ.keys() & {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"}:
+        return import_module("ncnn")
+    # Its threads would spin for milliseconds at the end of each layer, which on a busy machine
+    # makes it ten times slower. Its own copy of OpenMP reads this once, as it loads.
+    os.environ["GOMP_SPINCOUNT"] = "10000"
+    try:
+        return import_module("ncnn")
+    finally:
+        os.environ.pop("GOMP_SPINCOUNT", None)
+
+
 def openvino() -> Any:
     require("openvino")
     if "openvino" not in sys.modules:

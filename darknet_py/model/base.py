@@ -21,11 +21,12 @@ from darknet_py.detect.postprocess import Postprocess
 from darknet_py.detect.resize import Fit, to_image_boxes, to_planes
 from darknet_py.detect.rules import Rules
 from darknet_py.engines import Runner
-from darknet_py.engines.base import Settings, cores
+from darknet_py.engines.base import Settings
 from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath
 from darknet_py.model.parallel import ordered_map, team_size
 from darknet_py.network import Size
+from darknet_py.workers import cores
 
 T = TypeVar("T")
 R = TypeVar("R")
