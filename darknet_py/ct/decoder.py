@@ -75,10 +75,11 @@ def _serve() -> None:
     if sys.platform != "win32":
         import resource
 
-        # A frame's own header may claim more pixels than the file's does.
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # A frame's own header may claim more pixels than the file's does. Address space is not
+        # capped, as a decoder's threads reserve much that they never use.
         with suppress(ValueError):
-            resource.setrlimit(resource.RLIMIT_AS, (MAX_BYTES, MAX_BYTES))
+            resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, MAX_BYTES))
     while True:
         path, offset, syntax, options = pickle.load(sys.stdin.buffer)
         faulthandler.dump_traceback_later(SECONDS_PER_FRAME, exit=True)
