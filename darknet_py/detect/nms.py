@@ -1,10 +1,11 @@
 """Non-maximum suppression: Darknet's three kinds, and the two of soft-NMS.
 
 Within each class, the best box left weakens the others by how much it overlaps them. `_by_rounds`
-does just that, and defines every kind. For the hard kinds, `_by_table` and `_by_graph` give the
-same result faster: the first on few candidates, the second on many.
+does just that, and defines every kind. The other ways give the same result faster: for the hard
+kinds, `_by_table` on few candidates and `_by_graph` on many; for the soft kinds, `_by_neighbours`.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -26,6 +27,7 @@ GREEDY_BETA = 0.6
 _FEW_ROWS = 160
 # Bounds on the graph's memory and time: overlapping pairs, boxes × classes, and length of a chain.
 _MAX_EDGES = 1 << 20
+_MAX_SOFT_EDGES = 1 << 22
 _MAX_CELLS = 1 << 24
 _MAX_PASSES = 256
 
@@ -50,8 +52,8 @@ class Nms:
             )
         if not 0 <= self.threshold <= 1:
             raise DnpyError(f"the NMS threshold is {self.threshold}; it must be from 0 to 1")
-        if not self.sigma > 0:
-            raise DnpyError(f"the NMS sigma is {self.sigma}; it must be above 0")
+        if not 0 < self.sigma < math.inf:
+            raise DnpyError(f"the NMS sigma is {self.sigma}; it must be a number above 0")
 
     @property
     def soft(self) -> bool:
@@ -64,8 +66,11 @@ class Nms:
         if len(found) < 2:
             return found
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            shortcut = _by_table if len(found) <= _FEW_ROWS else _by_graph
-            score = None if self.soft else shortcut(self, found)
+            few = len(found) <= _FEW_ROWS
+            if self.soft:
+                score = None if few else _by_neighbours(self, found, max(floor, 0))
+            else:
+                score = _by_table(self, found) if few else _by_graph(self, found)
             if score is None:
                 score = _by_rounds(self, found, floor)
         rows = np.flatnonzero(score > 0)
@@ -114,6 +119,40 @@ def _by_rounds(nms: Nms, found: Detections, floor: float) -> Floats:
         counts = counts[counts > 0]
         rows, xyxy, score = rows[left], xyxy.compress(left, axis=0), score[left]
     return final
+
+
+def _by_neighbours(nms: Nms, found: Detections, floor: float) -> Floats | None:
+    """As `_by_rounds`, but a round touches only the boxes near each best one, by known factors.
+
+    None where rounds are the cheaper: if most boxes overlap, or most lack most of the classes.
+    """
+    box, boxes = _distinct_boxes(found)
+    classes, column = np.unique(found.class_id, return_inverse=True)
+    if len(boxes) * len(classes) > min(_MAX_CELLS, 16 * len(found)):
+        return None
+    edges, count = [], 0
+    for a, b in _near_pairs(boxes, nms.threshold if nms.kind == "soft-linear" else 0):
+        factor = nms.decay(boxes.take(a, axis=0), boxes.take(b, axis=0), found.image_size)
+        weakens = factor < 1
+        a, b, factor = a[weakens].astype(np.int32), b[weakens].astype(np.int32), factor[weakens]
+        if (count := count + len(a)) > _MAX_SOFT_EDGES:
+            return None
+        edges += [(a, b, factor), (b, a, factor)]
+    source, target, factor = map(np.concatenate, zip(*edges, strict=True))
+    edges.clear()
+    # NumPy sorts narrow integers by radix.
+    order = source.astype(np.min_scalar_type(len(boxes))).argsort(kind="stable")
+    target, factor = target[order], factor[order]
+    ends = [0, *np.bincount(source, minlength=len(boxes)).cumsum().tolist()]
+
+    scores, final = np.zeros((2, len(classes), len(boxes)), np.float32)
+    scores[column, box] = found.score
+    for score, settled in zip(scores, final, strict=True):
+        while score[best := score.argmax()] > floor:
+            settled[best], score[best] = score[best], 0
+            near = slice(ends[best], ends[best + 1])
+            score[target[near]] *= factor[near]
+    return np.asarray(final[column, box])
 
 
 def _by_table(nms: Nms, found: Detections) -> Floats:

@@ -12,6 +12,7 @@ from darknet_py import shipped
 from darknet_py.arrays import Bools
 from darknet_py.detect.boxes import holds_centre
 from darknet_py.detect.detections import Detections
+from darknet_py.detect.rows import PAIRS_AT_ONCE
 from darknet_py.errors import DnpyError, did_you_mean
 from darknet_py.files import MIB, StrPath, read_text
 
@@ -45,12 +46,7 @@ class Rule:
             return np.zeros(len(detections), bool)
         rows = _among(detections, self.classes)
         if self.inside:
-            enclosed = np.zeros_like(rows)
-            outers = context[_among(context, self.inside)]
-            for outer, class_id in zip(outers.xyxy, outers.class_id, strict=True):
-                itself = (detections.xyxy == outer).all(axis=1) & (detections.class_id == class_id)
-                enclosed |= holds_centre(outer, detections.xyxy) & ~itself
-            rows &= enclosed
+            rows[rows] = _enclosed(detections[rows], context[_among(context, self.inside)])
         return rows
 
 
@@ -90,6 +86,19 @@ def _among(detections: Detections, classes: frozenset[int]) -> Bools:
     return np.asarray((detections.class_id[:, None] == list(classes)).any(axis=1))
 
 
+def _enclosed(inners: Detections, outers: Detections) -> Bools:
+    """Which of `inners` have their centre in one of `outers` other than themselves."""
+    enclosed = np.zeros(len(inners), bool)
+    step = max(1, PAIRS_AT_ONCE // max(len(inners), 1))
+    for start in range(0, len(outers), step):
+        rows, some = np.flatnonzero(~enclosed), outers[start : start + step]
+        outer, inner = np.nonzero(holds_centre(some.xyxy[:, None], inners.xyxy[rows]))
+        inner = rows[inner]
+        elsewhere = (some.xyxy[outer] != inners.xyxy[inner]).any(axis=1)
+        enclosed[inner[elsewhere | (some.class_id[outer] != inners.class_id[inner])]] = True
+    return enclosed
+
+
 class _RuleFile:
     """Checks a rule file, and names the line of each fault."""
 
@@ -127,6 +136,9 @@ class _RuleFile:
         if both := ids["missing"] & ids["found"]:
             message = f"{self.names[min(both)]!r} cannot be both found and missing"
             raise self.error("missing", message, "take it out of one list")
+        if ids["inside"] and ids["inside"] <= ids["missing"]:
+            message = f"no box can be inside {self.names[min(ids['inside'])]!r} while it is missing"
+            raise self.error("missing", message, "take it out of one list")
         name = str(table.get("name") or f"rule {self.table}")
         return Rule(name, self.number(table["factor"], "factor", MAX_FACTOR), **ids)
 
@@ -153,9 +165,11 @@ class _RuleFile:
         """An error at the key's line in the current table, or else at the table's first."""
         table, line = 0, None
         for number, text in enumerate(self.text.split("\n"), 1):
-            header = bool(re.match(r"\s*\[\[", text))
+            header = bool(re.match(r"\s*\[\[\s*rule\s*]]", text))
             table += header
-            if table == self.table and (header or re.match(rf"\s*{re.escape(key)}\s*=", text)):
+            if table == self.table and (
+                header or re.match(rf"[\s[]*{re.escape(key)}\s*[]=]", text)
+            ):
                 line = number
         return DnpyError(message, self.path, line, help)
 

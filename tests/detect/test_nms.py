@@ -107,7 +107,22 @@ def test_empty_and_vast_boxes_overlap_nothing(kind):
     assert len(Nms(kind)(Detections())) == 0
 
 
-@pytest.mark.parametrize("bad", [{"kind": "softest"}, {"threshold": 45}, {"sigma": 0}])
+@pytest.mark.parametrize("kind", ["soft-linear", "soft-gaussian"])
+@pytest.mark.parametrize("threshold", [0, 0.45, 1])
+def test_soft_nms_on_many_boxes_is_the_same_either_way(monkeypatch, kind, threshold):
+    found, nms = candidates(1, boxes=300, classes=20, ties=True), Nms(kind, threshold)
+    with monkeypatch.context() as patch:
+        patch.delattr("darknet_py.detect.nms._by_rounds")
+        quick = nms(found, 0.005)
+    monkeypatch.setattr("darknet_py.detect.nms._MAX_SOFT_EDGES", -1)
+    plain = nms(found, 0.005)
+    np.testing.assert_array_equal(quick.xyxy, plain.xyxy)
+    np.testing.assert_array_equal(quick.score, plain.score)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"kind": "softest"}, {"threshold": 45}, {"sigma": 0}, {"sigma": math.inf}]
+)
 def test_bad_settings(bad):
     with pytest.raises(DnpyError):
         Nms(**bad)

@@ -89,3 +89,28 @@ def test_faults_name_their_line(tmp_path, old, new, said):
     with pytest.raises(DnpyError, match=said) as caught:
         Rules.read(path, NAMES)
     assert caught.value.line == text.splitlines().index(old) + 1
+
+
+def test_inside_is_the_same_however_many_boxes_are_taken_at_once(monkeypatch):
+    monkeypatch.setattr("darknet_py.detect.rules.PAIRS_AT_ONCE", 1)
+    far = [200, 200, 210, 210]
+    stones = [(box, 0.4, 3) for box in (INSIDE, OUTSIDE, far)]
+    found = GALLSTONES(slice_with(LIVER, GALL, (far, 0.8, 2), *stones))
+    assert found.score[3:] == pytest.approx([0.5, 0.4, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[[rules]]\nclasses = 'gall'", "my.toml:2: unknown key 'rules'"),
+        ("[rule]\nclasses = 'gall'", "my.toml:2: has no rules"),
+        (
+            "[[rule]]\nclasses = 'gall'\ninside = 'liver'\nmissing = 'liver'\nfactor = 0",
+            "my.toml:5: no box can be inside 'liver'",
+        ),
+    ],
+)
+def test_a_wrong_header_and_a_rule_that_cannot_match(tmp_path, text, said):
+    (tmp_path / "my.toml").write_text(f"version = 1\n{text}")
+    with pytest.raises(DnpyError, match=said):
+        Rules.read(tmp_path / "my.toml", NAMES)
