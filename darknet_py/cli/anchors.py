@@ -1,5 +1,7 @@
 """`dnpy anchors`."""
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +12,7 @@ from darknet_py.cli import output
 from darknet_py.cli.options import PATH, json_option, size_option
 
 if TYPE_CHECKING:
+    from darknet_py.dataset import Dataset, Sample
     from darknet_py.metrics.anchors import AnchorFit, Choice
 
 PLOT_SUFFIXES = (".svg", ".png", ".pdf")
@@ -63,7 +66,7 @@ def command(
         split = "valid"
     samples = dataset.samples(split or "train")
     for path in filter(None, (out, plot)):
-        protect_inputs(path, (data, network.cfg.source, *(sample.image for sample in samples)))
+        protect_inputs(path, chain([network.cfg.source], _files(dataset, samples)))
 
     fit = fit_anchors(network, samples, seed)
     _show(fit, as_json)
@@ -75,6 +78,16 @@ def command(
     if out := cfg if in_place else out:
         fit.cfg().write(out)
         output.note(f"Wrote {out}" + ("" if fit.better else " with the old anchors"))
+
+
+def _files(dataset: "Dataset", samples: list["Sample"]) -> Iterator[Path | str | None]:
+    from darknet_py.dataset.manifest import FILE_NAME
+    from darknet_py.dataset.paths import find_label
+
+    yield from (dataset.path, dataset.path.with_name(FILE_NAME))
+    yield from map(dataset.data.find, dataset.data.entries)
+    for sample in samples:
+        yield from (sample.image, find_label(str(sample.image)))
 
 
 def _show(fit: "AnchorFit", as_json: bool) -> None:

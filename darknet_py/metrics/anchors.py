@@ -154,17 +154,17 @@ def _anchored_heads(network: Network) -> list[Anchored]:
 
 def _box_sizes(network: Network, samples: Sequence[Sample]) -> Doubles:
     """As the network sees them. Darknet's own calc_anchors overlooks letterboxing."""
-    frame = np.array(network.shape[:2], np.float64)
     sizes: list[Doubles] = [np.empty((0, 2))]
     for sample in samples:
         if sample.labels:
-            inner = _letterboxed(sample, frame) if network.net.letter_box else frame
+            inner = _letterboxed(sample, network) if network.net.letter_box else network.shape[:2]
             sizes.append(sample.boxes[:, 2:] * inner)
     return np.concatenate(sizes)
 
 
-def _letterboxed(sample: Sample, frame: Doubles) -> Doubles:
+def _letterboxed(sample: Sample, network: Network) -> tuple[int, int]:
     from darknet_py.detect.images import read_image
+    from darknet_py.detect.resize import inner_size
 
-    size = np.array(read_image(sample.image).shape[1::-1], np.float64)
-    return size * float((frame / size).min())
+    height, width = read_image(sample.image).shape[:2]
+    return inner_size((width, height), network.shape, "letterbox")

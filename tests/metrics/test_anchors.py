@@ -124,3 +124,10 @@ def test_k_means_is_seeded_and_no_sample_of_boxes_fits_better():
         return shape_iou(sizes[:, None], anchors).max(axis=1).mean()
 
     assert all(fit(rng.choice(sizes, 6)) < fit(centres) for _ in range(50))
+
+
+@pytest.mark.parametrize("name", ["obj.data", "train.txt", "a.txt"])
+def test_no_file_of_the_dataset_is_written_over(anchors, tmp_path, name):
+    before = (tmp_path / name).read_text()
+    assert "overwritten" in anchors(CFG, "-o", tmp_path / name, status=1).stderr
+    assert (tmp_path / name).read_text() == before
