@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -102,6 +103,8 @@ def command(
         raise click.UsageError("give either MODEL or --detections")
     if detections and (sizes or load.weights or load.names):
         raise click.UsageError("--size, -w and --names need a MODEL, not --detections")
+    if detections and not kinds and any(map(_given, ("nms_thresh", "sigma"))):
+        raise click.UsageError("with --detections, --nms-thresh and --sigma need --nms")
 
     from darknet_py.detect.nms import Nms
     from darknet_py.detect.rules import Rules
@@ -123,16 +126,14 @@ def command(
         Protocol(group=inputs.class_group(group, names), **settings),
         Rules.read(filters.rules, names) if filters.rules else None,
         (MAP_THRESHOLD if model else 0) if min_score is None else min_score,
+        first_fold=parts[0].fold or 0,
     )
     chosen = [Nms(kind, filters.nms_thresh, sigma=filters.sigma) for kind in kinds]
-    for part in parts:
-        if model:
+    if model:
+        for part in parts:
             _add_model(comparison, part, model, load, sizes, chosen, filters)
-        else:
-            from darknet_py.metrics.saved import read_saved
-
-            saved = read_saved(part.path(source), part.samples, names)
-            comparison.add_saved(saved, part.samples, chosen)
+    else:
+        _add_saved(comparison, parts, source, chosen)
 
     if studies is not None:
         from darknet_py.metrics.froc import add_froc
@@ -145,6 +146,11 @@ def command(
         title = f"{(load.weights or source).name} on {data.name}"
         read = [part.path(path) for part in parts for path in (data, source)]
         output.note(f"Wrote {write_report(comparison, folder, title, read)}")
+
+
+def _given(option: str) -> bool:
+    source = click.get_current_context().get_parameter_source(option)
+    return source is not click.core.ParameterSource.DEFAULT
 
 
 def _check_folder(folder: Path) -> None:
@@ -185,6 +191,19 @@ def _add_model(
         label = "{}x{}".format(*model.size) + f", fold {part.fold}" * (part.fold is not None)
         track = partial(output.track, label=label, total=len(part.samples))
         comparison.add_model(model, part.samples, kinds, track)
+
+
+def _add_saved(
+    comparison: "Comparison", parts: list["Part"], pattern: Path, kinds: list["Nms"]
+) -> None:
+    """A file that serves several folds is read once."""
+    from darknet_py.metrics.saved import read_saved
+
+    for path, served in groupby(parts, lambda part: part.path(pattern)):
+        folds = [part.samples for part in served]
+        saved = iter(read_saved(path, list(chain(*folds)), comparison.names))
+        for samples in folds:
+            comparison.add_saved(list(islice(saved, len(samples))), samples, kinds)
 
 
 def _show(figures: dict[str, Any], as_json: bool, style: str) -> None:

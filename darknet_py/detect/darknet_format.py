@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
@@ -97,10 +98,11 @@ def read_json(path: StrPath, names: Sequence[str]) -> list[Frame]:
         raise DnpyError("is not a list of frames", path, help=help)
     frames = []
     for number, frame in enumerate(document, 1):
+        for key, kind in (("filename", str), ("objects", list)):
+            if not (isinstance(frame, dict) and isinstance(frame.get(key), kind)):
+                raise DnpyError(f"frame {number} lacks {key!r}", path, help=help)
         try:
-            frames.append((str(frame["filename"]), _read_objects(frame["objects"], names)))
-        except KeyError as error:
-            raise DnpyError(f"frame {number} lacks {error}", path, help=help) from error
+            frames.append((frame["filename"], _read_objects(frame["objects"], names)))
         except (TypeError, ValueError, OverflowError) as error:
             raise DnpyError(f"frame {number}: {error}", path, help=help) from error
     return frames
@@ -118,7 +120,8 @@ def _compact(table: dict[str, Any]) -> Any:
     try:
         box, score = _COORDINATES(table["relative_coordinates"]), table["confidence"]
         raw_score = table.get("raw_confidence", score)
-        return *box, score, raw_score, table["class_id"], table.get("name")
+        rule = sys.intern(str(table["rule"] or "")) if "rule" in table else None
+        return *box, score, raw_score, table["class_id"], str(table.get("name")), rule
     except (KeyError, TypeError):
         return table
 
@@ -126,7 +129,7 @@ def _compact(table: dict[str, Any]) -> Any:
 def _read_objects(objects: list[Any], names: Sequence[str]) -> Detections:
     if not all(isinstance(row, tuple) for row in objects):
         raise ValueError("every object needs class_id, relative_coordinates and confidence")
-    for class_id, name in {row[6:] for row in objects}:
+    for class_id, name in {row[6:8] for row in objects}:
         if type(class_id) is not int or not 0 <= class_id < len(names):
             raise ValueError(f"class_id {class_id!r} is not one of the {len(names)} classes")
         if name != names[class_id] and name != str(class_id) and name in names:
@@ -136,4 +139,6 @@ def _read_objects(objects: list[Any], names: Sequence[str]) -> Detections:
         raise ValueError("a number is missing or not finite")
     if (table[:, 2:6] < 0).any() or (table[:, 4:6] > 1).any():
         raise ValueError("a size must be 0 or more, and a confidence from 0 to 1")
-    return Detections(to_xyxy(table[:, :4]), table[:, 4], table[:, 6], raw_score=table[:, 5])
+    ruled = any(row[8] is not None for row in objects)
+    rule = [row[8] or "" for row in objects] if ruled else None
+    return Detections(to_xyxy(table[:, :4]), table[:, 4], table[:, 6], (1, 1), table[:, 5], rule)

@@ -57,7 +57,13 @@ class Comparison:
     protocol: Protocol = field(default_factory=Protocol)
     rules: Rules | None = None
     min_score: float = MAP_THRESHOLD
+    first_fold: int = 1
     runs: dict[Setting, list[Run]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # No box below `min_score` is kept, so a lower threshold would misname the counts.
+        if self.protocol.threshold < self.min_score:
+            self.protocol = replace(self.protocol, threshold=self.min_score)
 
     @property
     def floor(self) -> float:
@@ -87,6 +93,11 @@ class Comparison:
         self, saved: Sequence[Detections], samples: Sequence[Sample], kinds: Sequence[Nms]
     ) -> None:
         """Take each sample's detections as they are, or put them through these kinds of NMS."""
+        if (self.rules or kinds) and any(found.rule is not None for found in saved):
+            raise DnpyError(
+                "the detections were saved with rules, so the boxes that those dropped are lost",
+                help="save them without --rules, or score them without --rules and --nms",
+            )
         self._collect(
             samples, (self._finish(d, kinds or [None], None, perf_counter()) for d in saved)
         )
@@ -165,7 +176,7 @@ class Comparison:
     def _fold_notes(self, pooled: list[Figures], folds: list[Figures]) -> list[str]:
         return [
             f"Fold {number} has no truths of {row['name']}, whose AP there counts as 0."
-            for number, fold in enumerate(folds, 1)
+            for number, fold in enumerate(folds, self.first_fold)
             for row, overall in zip(fold["classes"], pooled, strict=True)
             if overall["truths"] and not row["truths"]
         ]

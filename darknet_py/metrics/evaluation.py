@@ -130,7 +130,7 @@ class Evaluation:
         """What is given both for each class and, with `class_id` None, for all of them pooled."""
         truths, protocol = self.truths, self.protocol
         rows = ~truths.ignored & (class_id is None or truths.class_id == class_id)
-        missed = self.matches.truth_score[rows] <= protocol.threshold
+        missed = self.matches.missed(protocol.threshold)[rows]
         best_f1, best_threshold = curve.best_f1()
         return {
             "truths": curve.truths,

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from darknet_py.metrics.anchors import AnchorFit
-from darknet_py.metrics.evaluation import Evaluation
+from darknet_py.metrics.evaluation import Evaluation, Figures
 
 MAX_NAMED_CLASSES = 20
 """Past this, a legend or a matrix cannot be read, and only the commonest classes are named."""
@@ -90,6 +90,23 @@ def miss_rate(evaluation: Evaluation) -> bytes:
         axes.set(xlabel="false boxes per image", ylabel="miss rate")
         axes.xaxis.set_major_formatter("{x:g}")
         return _with_legend(axes, legend, "log-average")
+
+
+def froc(figures: Figures) -> bytes:
+    """Lesions found against false lesions per study, with a dot at each tabled rate."""
+    rates, curve = figures["false_per_study"], figures["curve"]
+    limits = rates[0] / 2, rates[-1] * 2
+    false = np.clip([0, *(point["false_per_study"] for point in curve), np.inf], *limits)
+    found = np.maximum.accumulate([0, *(point["sensitivity"] for point in curve), 0])
+    with chart(5.2) as axes:
+        (line,) = axes.step(false, found, where="post", linewidth=1.4)
+        axes.plot(rates, figures["sensitivity"], "o", color=line.get_color(), markersize=4)
+        axes.set(xscale="log", xlim=limits, ylim=(-0.01, 1.01))
+        axes.set(xlabel="false lesions per study", ylabel="lesion sensitivity")
+        axes.set_xticks(rates, [f"{rate:g}" for rate in rates])
+        axes.minorticks_off()
+        axes.grid()
+        return picture(axes)
 
 
 def confusion_matrix(evaluation: Evaluation) -> bytes:

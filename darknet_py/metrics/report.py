@@ -17,7 +17,7 @@ from darknet_py.detect.images import encode_image, read_image
 from darknet_py.files import StrPath, protect_inputs, write_bytes
 from darknet_py.metrics import plots, summary
 from darknet_py.metrics.comparison import Comparison
-from darknet_py.metrics.evaluation import Evaluation, Figures
+from darknet_py.metrics.evaluation import Evaluation
 from darknet_py.metrics.mistakes import worst_false_boxes, worst_misses
 
 PAGE = "eval.html"
@@ -48,7 +48,7 @@ def write_report(
         "confusion.svg": plots.confusion_matrix(evaluation),
     }
     if "froc" in figures:
-        charts["froc.svg"] = _froc_chart(figures["froc"])
+        charts["froc.svg"] = plots.froc(figures["froc"])
     page = pages.render(
         Path(__file__).with_name("report.html"),
         title=title,
@@ -71,25 +71,18 @@ def write_report(
     inputs = list(inputs)
     for name in files:
         protect_inputs(folder / name, inputs)
+    _remove_earlier_froc(folder)
     for name, content in files.items():
         write_bytes(folder / name, content)
     return folder / PAGE
 
 
-def _froc_chart(froc: Figures) -> bytes:
-    rates, curve = froc["false_per_study"], froc["curve"]
-    limits = rates[0] / 2, rates[-1] * 2
-    false = np.clip([0, *(point["false_per_study"] for point in curve), np.inf], *limits)
-    found = np.maximum.accumulate([0, *(point["sensitivity"] for point in curve), 0])
-    with plots.chart(5.2) as axes:
-        (line,) = axes.step(false, found, where="post", linewidth=1.4)
-        axes.plot(rates, froc["sensitivity"], "o", color=line.get_color(), markersize=4)
-        axes.set(xscale="log", xlim=limits, ylim=(-0.01, 1.01))
-        axes.set(xlabel="false lesions per study", ylabel="lesion sensitivity")
-        axes.set_xticks(rates, [f"{rate:g}" for rate in rates])
-        axes.minorticks_off()
-        axes.grid()
-        return plots.picture(axes)
+def _remove_earlier_froc(folder: Path) -> None:
+    """It would pass for this run's. Files of those names that no run wrote are left alone."""
+    earlier = folder / "eval.json"
+    if earlier.is_file() and b'"froc": {' in earlier.read_bytes():
+        for name in ("froc.csv", "froc.svg"):
+            (folder / name).unlink(missing_ok=True)
 
 
 def _misses(evaluation: Evaluation) -> Iterator[Example]:

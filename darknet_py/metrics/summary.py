@@ -78,7 +78,7 @@ def _boxes(figures: Figures) -> Table:
             span(row["ap_interval"]),
             *(str(row[key]) for key in ("tp", "fp", "fn")),
             *(percent(row[key]) for key in (*_BOX_COLUMNS, "break_even")),
-            f"{row['best_threshold']:g}" if row["best_f1"] else "-",
+            f"{row['best_threshold']:.9g}" if row["best_f1"] else "-",
         ]
         for row in _classes_and_all(figures)
     ]
@@ -125,7 +125,7 @@ def _summary(figures: Figures) -> Table:
         rows.append([name, percent(figures["group_map"]), interval("group_map_interval")])
     others = ", ".join(f"{key.upper()} {percent(coco[key])}" for key in ("ap50", "ap75", "ar100"))
     rows.append(["COCO AP at 0.50:0.95", percent(coco["ap"]), others])
-    best = f"at threshold {figures['best_threshold']:g}" if figures["best_f1"] else ""
+    best = f"at threshold {figures['best_threshold']:.9g}" if figures["best_f1"] else ""
     rows.append(["best F1", percent(figures["best_f1"]), best])
     if free["images"]:
         count = str(free["with_false_box"])

@@ -57,7 +57,8 @@ def test_a_rule_and_the_raw_score_are_kept(tmp_path):
     ruled = Detections([[0, 0, 1, 1]], [0.198], [1], raw_score=[0.33], rule=["liver only"])
     text = "".join(json_chunks([("a.png", ruled)], NAMES))
     assert json.loads(text)[0]["objects"][0]["rule"] == "liver only"
-    assert read_json(saved(tmp_path, text), NAMES)[0][1].raw_score == pytest.approx([0.33])
+    [(_, read)] = read_json(saved(tmp_path, text), NAMES)
+    assert (read.raw_score[0], read.rule[0]) == (pytest.approx(0.33), "liver only")
     assert text_lines(ruled, NAMES, boxes=False) == ["结石: 20%\t(raw: 33%   rule: liver only)"]
 
 
@@ -72,6 +73,8 @@ def test_a_rule_and_the_raw_score_are_kept(tmp_path):
         ('"confidence":0.300000', '"confidence":30', "from 0 to 1"),
         ('"confidence"', '"score"', "every object needs"),
         ('"filename"', '"file"', "frame 1 lacks 'filename'"),
+        ("[\n{", "[1, {", "frame 1 lacks 'filename'"),
+        ('"objects": [', '"objects": {}, "others": [', "frame 1 lacks 'objects'"),
     ],
 )
 def test_bad_files(tmp_path, old, new, said):

@@ -126,6 +126,8 @@ def test_frames_that_do_not_fit_the_list(saved):
     assert "no frame for 4 of the 4" in saved(status=1).stderr
     save({"a/1.png": "a/1.png", "b/1.png": "b/1.png"})
     assert "no frame for 2 of the 4" in saved().stderr
+    save({"b/1.png": "b/1.png"})
+    assert "no frame for 3 of the 4" in saved().stderr
     save({})
     assert "no detections" in saved().stderr
 
@@ -135,6 +137,31 @@ def test_a_frame_of_another_file_with_the_same_name(saved):
     write_image("train/1.png", np.zeros((4, 4), np.uint8))
     save({"a/1.png": "train/1.png"})
     assert "cannot tell" in saved(status=1).stderr
+    write_image("set/b/1.png", np.zeros((4, 4), np.uint8))
+    save({"a/1.png": "/another/machine/b/1.png"})
+    assert "cannot tell" in saved(status=1).stderr
+    save({"a/1.png": "/another/machine/copies/1.png"})
+    assert json.loads(saved("--json").stdout)["tp"] == 2
+
+
+def test_an_image_with_two_frames(saved):
+    save({name: name for name in IMAGES} | {"b/2.png": "a/1.png"})
+    assert "several frames for 'a/1.png'" in saved(status=1).stderr
+    Path("found.json").write_text("".join(json_chunks([("a/1.png", Detections())] * 2, NAMES)))
+    saved()
+
+
+def test_detections_saved_with_rules_are_not_passed_off_as_without(saved):
+    found = Detections([LEFT], [0.9], [0], rule=[""])
+    Path("found.json").write_text("".join(json_chunks([("a/1.png", found)], NAMES)))
+    Path("my.toml").write_text("version = 1\n[[rule]]\nclasses = 'liver'\nfactor = 0")
+    assert "saved with rules" in saved("--rules", "my.toml", status=1).stderr
+    assert json.loads(saved("--json").stdout)["tp"] == 1
+
+
+def test_counts_name_the_score_that_they_start_from(saved):
+    figures = json.loads(saved("--min-score", 0.6, "--json").stdout)
+    assert (figures["protocol"]["threshold"], figures["tp"]) == (0.6, 3)
 
 
 def test_with_and_without_rules(saved):
@@ -156,6 +183,26 @@ def test_mean_and_spread_over_folds(saved):
     assert folds["mean"]["precision"] == pytest.approx((2 / 3 + 1) / 2)
     assert folds["std"]["precision"] == pytest.approx(statistics.stdev([2 / 3, 1]))
     assert "83.33 ± 23.57" in saved("--folds").stdout
+
+
+def test_one_saved_file_is_read_once_for_all_folds(saved):
+    save({name: name for name in IMAGES if name.startswith("a")})
+    assert saved("--folds").stderr.count("no frame for 2 of the 4") == 1
+
+
+def test_folds_numbered_from_0_keep_their_numbers(dnpy):
+    for number, images in enumerate(("a/2.png", "b/1.png")):
+        Path(f"set/my{number}.txt").write_text(images)
+        Path(f"set/my{number}.data").write_text(f"names=obj.names\nvalid=my{number}.txt")
+    result = dnpy("eval", "set/my{fold}.data", "--detections", "found.json")
+    assert "Fold 0 has no truths of liver" in result.stderr
+
+
+def test_the_best_threshold_is_printed_whole(saved):
+    found = Detections([LEFT, LEFT], [1, 0.5], [0, 1])
+    text = "".join(json_chunks([("a/1.png", found)], NAMES))
+    Path("found.json").write_text(text.replace('"confidence":0.500000', '"confidence":0.9999996'))
+    assert "at threshold 0.9999998\n" in saved().stdout
 
 
 def test_the_network_runs_once_per_size_and_each_row_is_as_if_alone(dnpy, network_runs):
@@ -215,6 +262,7 @@ def test_wrong_usage(dnpy, saved):
     dnpy("eval", "set/obj.data", status=2)
     saved("net.cfg", status=2)
     saved("--size", 64, status=2)
+    assert "need --nms" in saved("--nms-thresh", 0.7, status=2).stderr
     assert "did you mean 'liver'" in saved("--group", "livver", status=1).stderr
 
 
@@ -231,6 +279,18 @@ def test_the_page_in_a_browser(saved, open_page):  # noqa: F811
     assert set(NAMES) <= {text.text for text in chart.iter("{*}text")}
     rows = list(csv.reader(Path("out/boxes.csv").read_text("utf-8").splitlines()))
     assert [row[0] for row in rows[1:4]] == ["liver", ODD, "'=$结石$"]
+
+
+def test_an_earlier_runs_froc_does_not_stay(saved):
+    Path("out").mkdir()
+    Path("out/eval.json").write_text('{"version": 1, "froc": {}}')
+    for name in ("froc.csv", "froc.svg"):
+        Path("out", name).write_text("old")
+    saved("-o", "out")
+    assert not list(Path("out").glob("froc.*"))
+    Path("out/froc.csv").write_text("the user's own")
+    saved("-o", "out")
+    assert Path("out/froc.csv").exists()
 
 
 def test_an_input_is_not_overwritten(dnpy):
