@@ -31,6 +31,9 @@ from darknet_py.workers import cores
 T = TypeVar("T")
 R = TypeVar("R")
 
+OTHER_SIZES = 4
+"""How many input sizes, besides its own, a model stays compiled for."""
+
 Image = StrPath | Pixels
 """A file, or a uint8 array: H×W if grey, H×W×3 if RGB."""
 
@@ -164,9 +167,11 @@ class Model(ABC):
 
     def classify(self, image: Image) -> Floats:
         """The score of each class."""
-        if self.is_detector or not self.names:
-            raise DnpyError("is not a classifier", self.source, help="for a detector, use detect")
-        return self.outputs(image, "crop")[0].ravel()
+        if not self.is_detector:
+            scores = self.outputs(image, "crop")[0].ravel()
+            if len(scores) == len(self.names):
+                return scores
+        raise DnpyError("is not a classifier", self.source, help="for a detector, use detect")
 
     def _require_boxes(self) -> None:
         if not self.is_detector:
@@ -181,9 +186,11 @@ class Model(ABC):
         size = images.shape[3], images.shape[2]
         if size == self.size:
             return self, images
-        if size not in self._other_sizes:
-            self._other_sizes[size] = self.resized(size)
-        return self._other_sizes[size], images
+        with self._compiling:
+            model = self._other_sizes.pop(size, None) or self.resized(size)
+            recent = [*self._other_sizes.items(), (size, model)]
+            self._other_sizes = dict(recent[-OTHER_SIZES:])
+        return model, images
 
     def _run(self, images: Floats) -> list[Floats]:
         key = images.shape[1], self._settings()

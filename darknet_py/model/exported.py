@@ -1,5 +1,6 @@
 """A model from an ONNX file that we exported."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from darknet_py.engines.base import Settings, one_by_one
 from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath, read_bytes
 from darknet_py.model.base import Model
-from darknet_py.network import Size
+from darknet_py.network import MAX_TENSOR, Size
 
 MAX_FILE_BYTES = 2048 * MIB
 
@@ -32,6 +33,11 @@ class ExportedModel(Model):
     ) -> None:
         """`onnx` is a `ModelProto`."""
         super().__init__(card, source, precision, threads)
+        if min(card.shape) < 1 or math.prod(card.shape) > MAX_TENSOR:
+            message = (
+                f"an input of {card.shape} is empty, or past the limit of {MAX_TENSOR:,} values"
+            )
+            raise DnpyError(message, source, help="check the input size")
         self._onnx, self._engine = onnx, choice.for_onnx(engine, precision)
 
     @property
@@ -66,16 +72,22 @@ class ExportedModel(Model):
         for dim, length in zip(_input_dims(fixed), (1, *self.card.shape[::-1]), strict=True):
             dim.dim_value = length
         load = openvino.load if self.engine == "openvino" else onnxruntime.load
+        return one_by_one(load(fixed.SerializeToString(), settings))
+
+    def _run(self, images: Floats) -> list[Floats]:
         try:
-            return one_by_one(load(fixed.SerializeToString(), settings))
+            return super()._run(images)
         except Exception as error:  # The runtimes' errors share no base class.
-            message = f"cannot be run at {self.card.shape}: {error}"
-            raise DnpyError(
-                message, self.source, help="check the size, or export it again"
-            ) from error
+            message = f"cannot be run at {self.card.shape}: {str(error).strip()}"
+            help = "check the input size, or export it again"
+            raise DnpyError(message, self.source, help=help) from error
 
     def _decoded(self, outputs: list[Floats], floor: float | None) -> tuple[Floats, Floats]:
         boxes, scores = outputs
+        if scores.shape[2:] != (len(self.names),):
+            raise DnpyError(
+                "has names that do not fit its scores", self.source, help="export it again"
+            )
         return boxes, scores
 
 

@@ -66,6 +66,19 @@ def test_what_an_export_cannot_do_is_refused(tmp_path):
         dn.load(path).forward(np.zeros((1, 3, 24, 32)))
     with pytest.raises(dn.DnpyError, match="ncnn cannot run an ONNX file"):
         dn.load(path, engine="ncnn")
+    export_onnx(networks.model(), path, raw=True, dynamic=True)
+    with pytest.raises(dn.DnpyError, match="not a classifier"):
+        dn.load(path).classify(photo())
+    with pytest.raises(dn.DnpyError, match="past the limit"):
+        dn.load(path, size=(99_999, 99_999))
+
+
+@pytest.mark.parametrize("engine", ["onnxruntime", "openvino"])
+def test_a_size_that_a_dynamic_export_cannot_take(engine, tmp_path):
+    layers = f"[conv] [maxpool] size=2 stride=2 [upsample] [route] layers=0,2 {networks.HEAD}"
+    export_onnx(networks.model(layers), tmp_path / "m.onnx", dynamic=True)
+    with pytest.raises(dn.DnpyError, match="cannot be run at 33"):
+        dn.load(tmp_path / "m.onnx", engine=engine, size=(33, 33)).detect(photo())
 
 
 @pytest.mark.parametrize("engine", ["onnxruntime", "openvino"])

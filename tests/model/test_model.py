@@ -58,6 +58,12 @@ def test_the_threshold_before_decoding_loses_nothing(cfg):
         )
 
 
+def test_an_array_that_is_a_view_or_read_only():
+    image = photo()[::-1, ::2, ::-1]
+    image.flags.writeable = False
+    assert_same_detections(networks.model().detect(image), networks.model().detect(image.copy()))
+
+
 def test_no_candidate_at_all():
     assert len(networks.model().candidates(photo(), 1)) == 0
 
