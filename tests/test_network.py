@@ -65,6 +65,12 @@ def test_what_cannot_run_is_refused_by_name_and_line(shared, name, line, what):
         ("[conv]\npad=yes\n", (6, "not-a-number", "wrong")),
         ("[conv]\nsize=3\ndilation=2\n", (7, "dilation-padding", "wrong")),
         ("[conv]\nfilters=4\ngroups=2\n", (7, "uneven-groups", "wrong")),
+        ("[conv]\nfilters=8\n[reorg3d]\nstride=2\nreverse=1\n", (9, "out-of-range", "wrong")),
+        ("[max]\nmaxpool_depth=1\nantialiasing=1\n", (7, "out-of-range", "wrong")),
+        ("[upsample]\nstride=-5\n", (6, "out-of-range", "wrong")),
+        ("[max]\nsize=1000000\n", (5, "too-large", "shapeless")),
+        ("[upsample]\nstride=1000000000\n" * 40 + CONV, (5, "too-large", "shapeless")),
+        ("[conv]\nfilters=29\n[Gaussian_yolo]\nfocal_loss=1\n", (8, "unknown-key", "harmless")),
         ("[conv]\nfilters=9\n" + HEAD, (6, "head-filters", "wrong")),
         (CONV + HEAD + "mask=1\n", (14, "mask-beyond-anchors", "wrong")),
         (CONV + HEAD + "[max]\n", (14, "unsupported", "unsupported")),
@@ -86,6 +92,28 @@ def test_a_size_that_does_not_halve_evenly_is_blamed(shared):
     text = (shared / "data/upstream-cfg/yolov3.cfg").read_text().replace("width=416", "width=392")
     with pytest.raises(dn.DnpyError, match=r"(?s):8: a width of 392 .* of 32.*use 384 or 416"):
         dn.Network.read(dn.Cfg(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "size", "message"),
+    [
+        (NET.replace("width", "Width") + CONV, None, "(?s):2: .*'Width' is not a key.*write width"),
+        (NET.replace("=32", '="32"') + CONV, None, ':2: .*"32".* is not a number'),
+        (NET + "[conv]\nfilters=many\n", None, ":6: filters cannot be 'many'"),
+        (NET + "[local]\nsize=31\npad=15\n" * 9000, None, "limit of 200,000 operations"),
+        ("[net]\ninputs=9\n[connected]\n", (32, 32), "does not give the input's channels"),
+    ],
+    ids=["case", "quotes", "word", "operations", "size of a flat input"],
+)
+def test_the_error_names_the_cause(text, size, message):
+    with pytest.raises(dn.DnpyError, match=message):
+        dn.Network.read(dn.Cfg(text), size)
+
+
+def test_weights_in_the_place_of_a_cfg(tmp_path):
+    (tmp_path / "net.weights").write_bytes(bytes(24))
+    with pytest.raises(dn.DnpyError, match="is not a cfg"):
+        dn.load(tmp_path / "net.weights")
 
 
 def test_lesser_faults_warn_and_still_run():

@@ -76,13 +76,14 @@ class Int(Option[int]):
         self.within = within
 
     def read(self, entry: Entry, report: Report) -> int:
-        value = _number(int, _uncommented(entry, report), report)
+        text = _uncommented(entry, report)
+        value = _number(int, text, report)
         if self.within is None or value in self.within:
             return value
         report(
             "out-of-range",
             "shapeless",
-            f"{self.key} cannot be {value}",
+            f"{self.key} cannot be {text if text == str(value) else shorten(text)}",
             f"use a value from {self.within[0]} to {self.within[-1]:,}",
         )
         return self.default

@@ -66,7 +66,9 @@ class Normalization(Layer):
         padded = squares.pad(1, (self.size - 1) // 2, half)
         first, *rest = (padded.slice(1, i, i + channels) for i in range(self.size))
         # Darknet starts its running sum one channel short, and never makes up for it.
-        total = sum(rest, first) - squares.slice(1, half, half + 1)
+        total = sum(rest, first)
+        if half < channels:
+            total -= squares.slice(1, half, half + 1)
         return x * ((total * self.alpha + self.kappa).apply("log") * -self.beta).apply("exp")
 
 

@@ -56,6 +56,9 @@ class MaxPool(Pooling):
     def lower(self, x: Node) -> Node:
         if self.maxpool_depth:
             y = self.counted(self._over_channels(x))
+            if self.antialiasing:
+                message = "with maxpool_depth, Darknet sizes this layer for a blur that it omits"
+                self.fault("antialiasing", "out-of-range", "wrong", message, "remove this line")
         else:
             y = self.pool(x, (1, 1) if self.antialiasing else self.strides)
         return self.blur(y, self.antialiasing) if self.antialiasing else y
@@ -103,6 +106,9 @@ class Upsample(Layer):
             raise ops.ShapeError("has stride=0")
         if self.stride > 0:
             return Node(ops.Upsample(side), x * self.scale)
+        if x.shape[2] % side or x.shape[3] % side:
+            message = f"{side} does not divide the sides of {self.in_shape}, so Darknet misreads it"
+            self.fault("stride", "out-of-range", "wrong", message, "change the input size")
         return Node(ops.Pool("mean", side, (side, side), (0, 0)), x) * (side * side * self.scale)
 
     def window(self) -> tuple[float, float, float]:
@@ -114,7 +120,7 @@ class Upsample(Layer):
 
 
 class Reorg3d(Layer):
-    """Moves each stride × stride block into channels, or with `reverse`, back."""
+    """Moves each stride × stride block into channels. `reverse` undoes the shape, not the order."""
 
     names: ClassVar[tuple[str, ...]] = ("reorg3d",)
     forks: ClassVar[tuple[str, ...]] = NEWER
@@ -124,11 +130,21 @@ class Reorg3d(Layer):
 
     def lower(self, x: Node) -> Node:
         (_, c, h, w), s = x.shape, self.stride
-        if self.reverse:
-            c, h, w = self._depth(c), h * s, w * s
-            return x.reshape(s, s, c, h // s, w // s).transpose(3, 4, 1, 5, 2).reshape(c, h, w)
-        h, w = h // s, w // s
-        return x.reshape(c, h, s, w, s).transpose(3, 5, 1, 2, 4).reshape(-1, h, w)
+        if not self.reverse:
+            h, w = h // s, w // s
+            return x.reshape(c, h, s, w, s).transpose(3, 5, 1, 2, 4).reshape(-1, h, w)
+        # reorg_cpu is given the output's sizes where it expects the input's.
+        c, h, w = self._depth(c), h * s, w * s
+        if c % s**2:
+            message = f"Darknet overruns its buffers unless {s**2} divides the {c} output channels"
+            help = f"give it a multiple of {s**4} channels, or use [upsample]"
+            self.fault("reverse", "out-of-range", "wrong", message, help)
+            return x.reshape(c, h, w)
+        return self._spread(x, h, w).reshape(c, h, w)
+
+    def _spread(self, x: Node, h: int, w: int) -> Node:
+        """Channels moved into blocks, with the values of `x` taken as planes of h × w."""
+        return x.reshape(self.stride, self.stride, -1, h, w).transpose(3, 4, 1, 5, 2)
 
     def _depth(self, channels: int) -> int:
         if channels % self.stride**2:
@@ -158,7 +174,7 @@ class Reorg(Reorg3d):
         (_, c, h, w), s = x.shape, self.stride
         depth = self._depth(c)
         if self.reverse:
-            return x.reshape(s, s, depth, h, w).transpose(3, 4, 1, 5, 2).reshape(-1, h * s, w * s)
+            return self._spread(x, h, w).reshape(depth, h * s, w * s)
         y = x.reshape(depth, h, s, w, s).transpose(3, 5, 1, 2, 4)
         return y.reshape(c * s * s, h // s, w // s)
 
