@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 @click.command("classify")
 @click.argument("path", metavar="MODEL", type=PATH)
-@click.argument("sources", metavar="INPUT...", nargs=-1, required=True, type=click.Path())
+@click.argument(
+    "sources", metavar="INPUT...", nargs=-1, required=True, type=click.Path(readable=False)
+)
 @model_options
 @size_option
 @recipe_options

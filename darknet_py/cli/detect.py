@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 
 @click.command("detect")
 @click.argument("path", metavar="MODEL", type=PATH)
-@click.argument("sources", metavar="INPUT...", nargs=-1, required=True, type=click.Path())
+@click.argument(
+    "sources", metavar="INPUT...", nargs=-1, required=True, type=click.Path(readable=False)
+)
 @model_options
 @size_option
 @click.option(

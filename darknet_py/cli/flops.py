@@ -7,7 +7,7 @@ from darknet_py.network import Network
 
 
 @click.command("flops")
-@click.argument("cfgs", metavar="CFG...", nargs=-1, required=True, type=click.Path())
+@click.argument("cfgs", metavar="CFG...", nargs=-1, required=True, type=click.Path(readable=False))
 @size_option
 @click.option("--format", type=click.Choice(tables.FORMATS), default="text", show_default=True)
 @json_option

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 LIST_SUFFIXES = frozenset({".txt", ".list", ".lst"})
 
+# DICOM is found by content. Its suffix is here so that a damaged file is reported, not passed over.
+_PICTURE_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | {".dcm"}
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -64,7 +67,12 @@ class Inputs:
         dicom: list[str] = []
         self._named: set[str] = set()
         for path in paths:
-            for file in self._expand(os.fspath(path), skip):
+            try:
+                files = self._expand(os.fspath(path), skip)
+            except DnpyError as error:
+                self._items.append(error)
+                continue
+            for file in files:
                 self.files.append(file)
                 if _suffix(file) not in IMAGE_SUFFIXES and is_dicom(file):
                     dicom.append(file)
@@ -81,8 +89,7 @@ class Inputs:
     def __iter__(self) -> Iterator[Frame | DnpyError]:
         for item in self._items:
             if isinstance(item, Frame) and item.video:
-                for number, pixels in enumerate(item.video, 1):
-                    yield replace(item, source=f"{item.source}#{number}", pixels=pixels)
+                yield from _video_frames(item, item.video)
             else:
                 yield item
         for series in self.series:
@@ -160,6 +167,14 @@ class Inputs:
                 )
 
 
+def _video_frames(whole: Frame, video: Video) -> Iterator[Frame | DnpyError]:
+    try:
+        for number, pixels in enumerate(video, 1):
+            yield replace(whole, source=f"{whole.source}#{number}", pixels=pixels)
+    except DnpyError as error:
+        yield error
+
+
 def _suffix(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
@@ -169,4 +184,4 @@ def _is_picture(path: str) -> bool:
     if os.path.basename(path).startswith("."):
         return False
     # A folder comes up only if it could not be listed, and is kept so that this is reported.
-    return _suffix(path) in IMAGE_SUFFIXES | VIDEO_SUFFIXES or is_dicom(path) or os.path.isdir(path)
+    return _suffix(path) in _PICTURE_SUFFIXES or is_dicom(path) or os.path.isdir(path)

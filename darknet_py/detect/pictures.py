@@ -25,6 +25,8 @@ class Pictures(ExitStack):
         self._video = ""
         self._append: Callable[[Pixels], None]
         _protect(inputs.files, [folder / name for name in inputs.outputs])
+        if folder.exists() and not folder.is_dir():
+            raise DnpyError("is a file", folder, help="give -o a folder for the pictures")
         folder.mkdir(parents=True, exist_ok=True)
         self.key = _extend_key(folder, inputs) if inputs.series else None
 

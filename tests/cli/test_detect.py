@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import cv2
@@ -134,6 +135,57 @@ def test_video(dnpy, model, photos, tmp_path):
     assert [frame["filename"][-10:] for frame in found] == [f"clip.mp4#{n}" for n in (1, 2, 3)]
     assert all(16 in table(frame)[:, 0] for frame in found)
     assert len(list(Video(str(tmp_path / "out/clip.mp4")))) == 3
+
+
+def test_a_damaged_video_is_reported(dnpy, model, photos, tmp_path):
+    writer = cv2.VideoWriter(
+        str(tmp_path / "whole.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (768, 576)
+    )
+    for _ in range(6):
+        writer.write(read_image(photos / "dog.png"))
+    writer.release()
+    data = (tmp_path / "whole.avi").read_bytes()
+    (tmp_path / "half.avi").write_bytes(data[: len(data) // 2])
+    (tmp_path / "none.avi").write_bytes(data[: data.index(b"movi") + 100])
+    result = dnpy("detect", *model(), tmp_path, "--size", 64, status=1)
+    assert re.search(r"half.avi: ends after \d of 6 frames", result.stderr)
+    assert "error: " + str(tmp_path / "none.avi") in result.stderr
+    assert "whole.avi#6" in result.stdout
+    assert "whole.avi" not in result.stderr
+
+
+def test_a_full_disk_leaves_no_video(tmp_path):
+    resource = pytest.importorskip("resource")
+
+    def write_noise():
+        with video_writer(tmp_path / "clip.mp4", 10) as write:
+            for frame in np.random.default_rng(0).integers(0, 256, (20, 256, 256, 3), np.uint8):
+                write(frame)
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(dn.DnpyError, match="could not be written in full"):
+            write_noise()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("bad", ["gone.txt", "empty", "scans"])
+def test_a_bad_list_or_folder_does_not_stop_the_rest(dnpy, model, photos, tmp_path, bad):
+    (tmp_path / "empty").mkdir()
+    write_image(tmp_path / "scans/fine.png", np.zeros((8, 8), np.uint8))
+    (tmp_path / "scans/zeroed.dcm").write_bytes(bytes(500))
+    result = dnpy("detect", *model(), tmp_path / bad, photos / "dog.png", status=1)
+    assert f"error: {tmp_path / bad}" in result.stderr
+    assert "dog: 65%" in result.stdout
+
+
+def test_a_file_in_the_place_of_the_output_folder(dnpy, model, photos, tmp_path):
+    (tmp_path / "out.png").write_bytes(b"kept")
+    result = dnpy("detect", *model(), photos / "dog.png", "-o", tmp_path / "out.png", status=1)
+    assert "give -o a folder" in result.stderr
 
 
 def test_dicom_needs_a_recipe_and_is_drawn_under_pseudonyms(dnpy, model, shared, tmp_path):
