@@ -20,6 +20,7 @@ class DetectionModel:
         self, model: Net | StrPath = "", config: StrPath = "", *, network: Net | None = None
     ) -> None:
         self._net: Net = network or (model if isinstance(model, Net) else readNet(model, config))
+        self._net.disable_nms()
         self._outputs = self._net.getUnconnectedOutLayersNames()
         self._across_classes = False
         self.setInputParams()

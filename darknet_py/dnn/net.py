@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, overload
 
 import cv2
@@ -46,6 +46,7 @@ class Net:
         self._ids = {part.name: number for number, part in enumerate(self._parts, 1)}
         self._blob: Floats | None = None
         self._ticks = 0
+        self._suppresses = True
         self._runner = lru_cache(maxsize=4)(self._compile)
 
     def empty(self) -> bool:
@@ -84,6 +85,10 @@ class Net:
         """The ticks of the last `forward`. Layers are not timed apart, so theirs are all 0."""
         return self._ticks, np.zeros(len(self._parts))
 
+    def disable_nms(self) -> None:
+        """Stop the heads' own NMS, as OpenCV does to a net that is given to `DetectionModel`."""
+        self._suppresses = False
+
     def setInput(
         self, blob: ArrayLike, name: str = "", scalefactor: float = 1.0, mean: ArrayLike = 0
     ) -> None:
@@ -99,16 +104,16 @@ class Net:
         self._blob = images
 
     @overload
-    def forward(self, outputName: str = "") -> Floats: ...
+    def forward(self, outputName: str | None = "") -> Floats: ...
     @overload
     def forward(
         self, outputName: list[str] | tuple[str, ...] = (), *, outBlobNames: Sequence[str] = ()
     ) -> tuple[Floats, ...]: ...
     def forward(
-        self, outputName: str | Sequence[str] = "", *, outBlobNames: Sequence[str] = ()
+        self, outputName: str | Sequence[str] | None = "", *, outBlobNames: Sequence[str] = ()
     ) -> Floats | tuple[Floats, ...]:
         """One layer's output, by default the last one's, or a tuple for a sequence of names."""
-        wanted = outBlobNames or outputName
+        wanted = outBlobNames or ("" if outputName is None else outputName)
         if isinstance(wanted, str):
             return self._outputs([wanted or self._parts[-1].name])[0]
         return self._outputs(wanted)
@@ -120,7 +125,7 @@ class Net:
         layers = [self._network.layers[self.getLayer(name).layer] for name in names]
         size = self._blob.shape[3], self._blob.shape[2]
         outputs = self._runner(size, tuple(layer.index for layer in layers))(self._blob)
-        laid_out = tuple(map(_lay_out, layers, outputs))
+        laid_out = tuple(map(partial(_lay_out, nms=self._suppresses), layers, outputs))
         self._ticks = cv2.getTickCount() - start
         return laid_out
 
@@ -139,12 +144,12 @@ def _node(layer: Layer) -> Node:
     return concat(layer.decoded, 2) if isinstance(layer, Head) else layer.node
 
 
-def _lay_out(layer: Layer, output: Floats) -> Floats:
+def _lay_out(layer: Layer, output: Floats, nms: bool) -> Floats:
     if isinstance(layer, Head):
         cut = (_RegionCut if layer.kind == "region" else _YoloCut)(layer.section)
         scores = output[..., 5:]
         scores[scores <= cut.thresh] = 0
-        for rows in output if cut.nms_threshold > 0 else ():
+        for rows in output if nms and cut.nms_threshold > 0 else ():
             _suppress(rows, cut.nms_threshold)
         return output[0] if len(output) == 1 else output
     while layer.kind in ("softmax", "dropout", "cost") and layer.previous:
@@ -164,13 +169,15 @@ def _suppress(rows: Floats, threshold: float) -> None:
 
 def readNetFromDarknet(
     cfgFile: Source = "",
-    darknetModel: Source = "",
+    darknetModel: Source | None = "",
     *,
     bufferCfg: Source | None = None,
     bufferModel: Source | None = None,
 ) -> Net:
     cfg = cfgFile if bufferCfg is None else bufferCfg
     model = darknetModel if bufferModel is None else bufferModel
+    if isinstance(cfg, str) and not cfg:
+        raise DnpyError("Darknet weights need their cfg", help="give both files")
     network = Network.read(
         cfg if isinstance(cfg, str | os.PathLike) else Cfg.from_bytes(bytes(cfg))
     )
@@ -178,7 +185,7 @@ def readNetFromDarknet(
         ours = {entry.line for entry in _YoloCut(head.section).given.values()}
         head.faults = [fault for fault in head.faults if fault.line not in ours]
     network.check()
-    if isinstance(model, str | os.PathLike):
+    if model is None or isinstance(model, str | os.PathLike):
         return Net(network, weights.read(model, network) if model else None)
     return Net(network, weights.from_bytes(bytes(model), network))
 
@@ -189,14 +196,15 @@ def readNet(*args: Any, **kwargs: Any) -> Any:
     The two paths may come in either order. What is not Darknet is left to OpenCV.
     """
     from_buffers = "bufferModel" in kwargs or any(
-        not isinstance(arg, str | os.PathLike) for arg in args
+        not isinstance(arg, str | os.PathLike | None) for arg in args
     )
     order = (
         ("framework", "bufferModel", "bufferConfig")
         if from_buffers
         else ("model", "config", "framework")
     )
-    given = dict(zip(order, args, strict=False)) | kwargs
+    named = dict(zip(order, args, strict=False)) | kwargs
+    given = {key: value for key, value in named.items() if value is not None}
     darknet = given.get("framework", "").lower() == "darknet"
     if from_buffers and darknet:
         return readNetFromDarknet(given.get("bufferConfig", b""), given["bufferModel"])

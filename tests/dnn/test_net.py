@@ -93,3 +93,18 @@ def test_misuse_is_explained():
         net.forward("yolo_82")
     with pytest.raises(dn.DnpyError, match="input size is not set"):
         dn.dnn.DetectionModel(net).detect(np.zeros((8, 8, 3), np.uint8))
+
+
+def test_detection_model_turns_off_a_regions_own_nms():
+    cfg = CASES[0].with_stem("region")
+    net = dn.dnn.readNet(cfg.with_suffix(".weights"), cfg, None)
+    net.setInput(np.zeros(dn.Network.read(cfg).image.shape))
+    suppressed = np.count_nonzero(net.forward(None)[:, 5:])
+    dn.dnn.DetectionModel(net)
+    scores = net.forward()[:, 5:]
+    assert suppressed < np.count_nonzero(scores) == scores.size
+
+
+def test_weights_without_their_cfg():
+    with pytest.raises(dn.DnpyError, match="need their cfg"):
+        dn.dnn.readNet(CASES[0].with_suffix(".weights"))
