@@ -109,7 +109,9 @@ def _find_names(owners: list[Path], count: int) -> Path | None:
             raise DnpyError(message, path, help="correct it, or give --names")
         return path
     for owner in owners:
-        paths = list(owner.parent.glob("*.names")) if owner.is_file() else []
+        # Not hidden ones: on a shared drive, macOS leaves a ._obj.names beside obj.names.
+        pattern = "[!.]*.[nN][aA][mM][eE][sS]"
+        paths = list(owner.parent.glob(pattern)) if owner.is_file() else []
         with suppress(DnpyError):  # It may belong to something else entirely.
             if len(paths) == 1 and len(read_names(paths[0])) == count:
                 return paths[0]

@@ -77,6 +77,9 @@ def _header(file: io.BufferedIOBase, path: StrPath) -> Header:
     for magic, (what, help) in _IMPOSTORS.items():
         if start.lstrip(b"\xef\xbb\xbf \r\n").startswith(magic) and start[1:4] != b"\0\0\0":
             raise _error("weights-format", path, f"is {what}, not Darknet weights", help)
+    if len(start) >= 16 and start.isascii() and b"\0" not in start:
+        help = "give the .weights file that goes with the cfg"
+        raise _error("weights-format", path, "is text, not Darknet weights", help)
     if len(start) < 16:
         message = f"has only {len(start)} bytes, too few for a header"
         raise _error("weights-format", path, message, "fetch or copy the file again")

@@ -28,6 +28,8 @@ def card(tmp_path):
         ({"best.names": "a\nb", "net.names": "c\nd"}, "ab"),
         ({"other.names": "a\nb", "net.names": "c\nd"}, "cd"),
         ({"other.names": "a\nb"}, "ab"),
+        ({"OTHER.NAMES": "a\nb"}, "ab"),
+        ({"other.names": "a\nb", "._other.names": "\0"}, "ab"),
         ({"other.names": "a\nb\nc"}, "01"),
         ({"other.names": "a\n\n\nb\nc"}, "01"),
         ({"one.names": "a\nb", "two.names": "c\nd"}, "01"),

@@ -58,6 +58,7 @@ def test_transposed_matrices(tmp_path, layer, header):
         (b"\n<!DOCTYPE html><html>Not found</html>", "a web page"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (BYTES[:-4] + struct.pack("<f", np.nan), "7.weights holds NaN"),
+        (TWO_HEADS.read_bytes(), "is text"),
         (b"", "only 0 bytes"),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else value,
