@@ -88,24 +88,24 @@ def _remove_earlier_froc(folder: Path) -> None:
 def _misses(evaluation: Evaluation) -> Iterator[Example]:
     matches, truths = evaluation.matches, evaluation.truths
     for row in worst_misses(matches, evaluation.protocol.threshold, EXAMPLES):
-        score, name = matches.truth_score[row], evaluation.names[truths.class_id[row]]
+        score, class_id = matches.truth_score[row], truths.class_id[row]
         remark = f"scored only {score:.1%}" if score else "has no matching box at any score"
-        yield _example(evaluation, truths.image[row], truths.xyxy[row], name, remark, _MISSED)
+        yield _example(evaluation, truths.image[row], truths.xyxy[row], class_id, remark, _MISSED)
 
 
 def _false_boxes(evaluation: Evaluation) -> Iterator[Example]:
     matches, found = evaluation.matches, evaluation.matches.found
     for row in worst_false_boxes(matches, evaluation.protocol.threshold, EXAMPLES):
-        name = evaluation.names[found.class_id[row]]
+        class_id = found.class_id[row]
         remark = f"scored {found.score[row]:.0%}" + ", a second box" * int(matches.truth[row] >= 0)
-        yield _example(evaluation, found.image[row], found.xyxy[row], name, remark, _FALSE)
+        yield _example(evaluation, found.image[row], found.xyxy[row], class_id, remark, _FALSE)
 
 
 def _example(
     evaluation: Evaluation,
     image: int,
     box: Doubles,
-    name: str,
+    class_id: int,
     remark: str,
     colour: tuple[int, int, int],
 ) -> Example:
@@ -123,11 +123,10 @@ def _example(
         (found.xyxy, found.class_id, shown & hit, _HIT),
         (found.xyxy, found.class_id, shown & ~hit, _FALSE),
     ]
-    for xyxy, class_id, rows, tint in layers:
-        near = Detections(xyxy[rows], np.ones(rows.sum()), class_id[rows])
+    for xyxy, class_ids, rows, tint in layers:
+        near = Detections(xyxy[rows], np.ones(rows.sum()), class_ids[rows])
         near = near[intersection(xyxy[rows], box) > 0]
         picture = draw(picture, near, evaluation.names, scores=False, colour=tint, zoom=1.3)
-    picture = draw(
-        picture, Detections([box], [1], [0]), [name], scores=False, colour=colour, zoom=1.7
-    )
-    return Example(encode_image(picture, ".jpg"), name, remark, path.name)
+    mistake = Detections([box], [1], [class_id])
+    picture = draw(picture, mistake, evaluation.names, scores=False, colour=colour, zoom=1.7)
+    return Example(encode_image(picture, ".jpg"), evaluation.names[class_id], remark, path.name)

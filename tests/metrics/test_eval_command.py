@@ -281,6 +281,14 @@ def test_the_page_in_a_browser(saved, open_page):  # noqa: F811
     assert [row[0] for row in rows[1:4]] == ["liver", ODD, "'=$结石$"]
 
 
+def test_a_name_that_cannot_be_drawn_shows_its_own_class_number(saved, monkeypatch):
+    labels = set()
+    monkeypatch.setattr("darknet_py.detect.draw._has_glyph", lambda char: False)
+    monkeypatch.setattr("darknet_py.detect.draw._label", lambda _, text, *rest: labels.add(text))
+    saved("-o", "out")
+    assert labels == {"class 1"}
+
+
 def test_an_earlier_runs_froc_does_not_stay(saved):
     Path("out").mkdir()
     Path("out/eval.json").write_text('{"version": 1, "froc": {}}')
