@@ -32,10 +32,10 @@ def command(out: Path) -> None:
     study, model, onnx = out / "study", out / "model" / "phantom", out / "phantom.onnx"
 
     _step("1. Count a network: the fire-module YOLOv3-tiny (`dnpy flops yolov3-tiny-fire`)")
-    output.show("\n".join(summary.totals(Network.read("yolov3-tiny-fire"))))
+    output.show("\n".join(summary.totals(Network.read("yolov3-tiny-fire"))[:3]))
 
     _step("2. Make a CT phantom that the demo's model has never seen")
-    phantom = write_study(study, SEED, slices=48)
+    phantom = write_study(study, SEED, slices=80)
     output.show(f"{study} has {len(phantom.boxes)} slices as DICOM with LabelImg XML, and in them:")
     for lesion in phantom.lesions:
         size = " x ".join(f"{mm:.0f}" for mm in lesion.size_mm)

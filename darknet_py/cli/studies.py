@@ -108,10 +108,11 @@ def slice_progress(sources: "Sources") -> Iterator[Callable[[int], None]]:
 
 
 def warn_of(faults: Sequence[DnpyError]) -> None:
-    for fault in faults[:FAULTS_SHOWN]:
+    files = list(dict.fromkeys(map(str, faults)))  # The frames of one file fail alike.
+    for fault in files[:FAULTS_SHOWN]:
         output.warn(fault)
-    if len(faults) > FAULTS_SHOWN:
-        output.warn(f"and {len(faults) - FAULTS_SHOWN} more files of this series")
+    if len(files) > FAULTS_SHOWN:
+        output.warn(f"and {len(files) - FAULTS_SHOWN} more files of this series")
 
 
 def check_outcome(total: int, unreadable: int, flawed: int, strict: bool) -> None:

@@ -30,7 +30,7 @@ def verdict(entry: Entry) -> str:
 def series_page(findings: Findings, entry: Entry, settings: dict[str, Any]) -> bytes:
     geometries = [slice.geometry for slice in findings.series.slices]
     stack = Stack(geometries)
-    colours = {name: class_colour(number) for number, name in enumerate(settings["names"])}
+    colours = {name: _pale_colour(number) for number, name in enumerate(settings["names"])}
     low, high = viewing_window(findings.search.recipe)
     scene = {
         "width": geometries[0].width,
@@ -52,6 +52,11 @@ def series_page(findings: Findings, entry: Entry, settings: dict[str, Any]) -> b
         pictures=findings.pictures,
         window=f"W {high - low:g}  L {(low + high) / 2:g}",
     )
+
+
+def _pale_colour(class_id: int) -> tuple[int, ...]:
+    """The class's colour in `detect`, lightened to be legible as text on black."""
+    return tuple((2 * value + 255) // 3 for value in class_colour(class_id))
 
 
 def index_page(entries: Sequence[Entry], settings: dict[str, Any]) -> bytes:

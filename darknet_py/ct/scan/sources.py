@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import NamedTuple, Self
 
 from darknet_py.ct.archive import Archive, examine
+from darknet_py.ct.dicom import NotDicom
 from darknet_py.ct.series import Series, grouped
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath, list_files
@@ -72,7 +73,7 @@ def _share_out_damage(archive: Archive, items: list[Source]) -> dict[str, list[D
     wrecked = [
         error
         for error in archive.skipped
-        if error.message == "is not DICOM" and _named_as_dicom(str(error.file))
+        if isinstance(error, NotDicom) and _named_as_dicom(str(error.file))
     ]
     damage = grouped([*archive.damaged, *wrecked], lambda error: _folder(str(error.file)))
     for folder, faults in damage.items():
@@ -88,12 +89,14 @@ def _without_ct(paths: Sequence[StrPath], used: set[str]) -> dict[str, list[Dnpy
     return {
         os.path.abspath(path): [DnpyError("holds no CT slices", path)]
         for path in paths
-        if os.path.realpath(path if os.path.isdir(path) else _folder(path)) not in known
+        if os.path.realpath(_folder(path)) not in known
     }
 
 
-def _folder(file: StrPath) -> str:
-    return os.path.dirname(os.path.abspath(file))
+def _folder(path: StrPath) -> str:
+    """A folder itself, or the one that a file is in."""
+    whole = os.path.abspath(path)
+    return whole if os.path.isdir(whole) else os.path.dirname(whole)
 
 
 def _named_as_dicom(file: str) -> bool:

@@ -6,7 +6,8 @@ const rows = [...document.querySelectorAll("#lesions tbody tr")];
 const volume = new Volume();
 const sliceView = new SliceView(document.getElementById("slice"));
 const otherAxes = [2, 1, 0].filter(axis => axis !== ACQUIRED);
-const reformats = [...document.querySelectorAll(".reformat")].map((canvas, i) => new Reformat(canvas, otherAxes[i], volume));
+const reformats = [...document.querySelectorAll(".reformat")]
+  .map((canvas, i) => new Reformat(canvas, otherAxes[i], volume));
 const views = [sliceView, ...reformats];
 // Up goes towards the head, whichever way the series runs.
 const upward = normal[ACQUIRED] < 0 ? -1 : 1;
@@ -41,7 +42,8 @@ function goToPoint(point) {
 function goToLesion(row) {
   const lesion = scene.lesions[row];
   if (!lesion) return;
-  const [left, top, right, bottom] = lesion.boxes.find(box => box.slice === lesion.key_slice).xyxy;
+  const key = lesion.boxes.find(box => box.slice === lesion.key_slice);
+  const [left, top, right, bottom] = key.xyxy;
   state.slice = lesion.key_slice;
   state.cursor = state.focus = toPatient(state.slice, (left + right) / 2, (top + bottom) / 2);
   rows[state.lesion]?.removeAttribute("aria-current");
@@ -56,11 +58,16 @@ function describe(lesion, row) {
     [`Lesion ${row + 1}`]: lesion.class,
     Images: [...new Set(ends.sort((a, b) => a - b))].join(" to "),
     "Centre, mm": lesion.center_mm?.map((mm, i) => `${"xyz"[i]} ${mm.toFixed(1)}`).join(", "),
-    "Size, mm": lesion.size_mm?.map((mm, i) => `${mm.toFixed(0)} ${["RL", "AP", "CC"][i]}`).join(" \u00d7 "),
+    "Size, mm": lesion.size_mm
+      ?.map((mm, i) => `${mm.toFixed(0)} ${["RL", "AP", "CC"][i]}`)
+      .join(" \u00d7 "),
   };
-  const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
   const list = document.getElementById("chosen");
-  list.replaceChildren(...Object.entries(facts).flatMap(([term, value]) => value ? [element("dt", term), element("dd", value)] : []));
+  list.replaceChildren();
+  for (const [term, value] of Object.entries(facts).filter(([, value]) => value)) {
+    list.appendChild(document.createElement("dt")).textContent = term;
+    list.appendChild(document.createElement("dd")).textContent = value;
+  }
   list.hidden = false;
 }
 
@@ -88,7 +95,9 @@ for (const view of views) {
     turn(view, -Math.sign(rolled));
     rolled = 0;
   }, { passive: false });
-  const point = event => event.buttons === 1 && goToPoint(view.fromScreen(event.offsetX, event.offsetY));
+  const point = event => {
+    if (event.buttons === 1) goToPoint(view.fromScreen(event.offsetX, event.offsetY));
+  };
   view.canvas.addEventListener("pointerdown", point);
   view.canvas.addEventListener("pointermove", point);
 }

@@ -12,7 +12,8 @@ const PLANES = [
 const ACQUIRED = normal.map(Math.abs).indexOf(Math.max(...normal.map(Math.abs)));
 
 const state = { slice: 0, cursor: [0, 0, 0], focus: [0, 0, 0], lesion: -1 };
-const switches = Object.fromEntries(["boxes", "crosshair", "zoom"].map(id => [id, document.getElementById(id)]));
+const switches = Object.fromEntries(
+  ["boxes", "crosshair", "zoom"].map(id => [id, document.getElementById(id)]));
 
 /** The side of the patient that a direction points to, such as "L", or "AS" if it is oblique. */
 function side(direction) {
@@ -23,6 +24,7 @@ function side(direction) {
     .join("");
 }
 
+/** A subclass gives `bounds` (mm along right and down), `drawPicture`, `outlines` and its texts. */
 class View {
   constructor(canvas, name, right, down) {
     Object.assign(this, { canvas, name, right, down, normal: cross(right, down) });
@@ -36,13 +38,16 @@ class View {
 
   fromScreen(x, y) {
     const [cursorX, cursorY] = this.toScreen(state.cursor);
-    return along(along(state.cursor, this.right, (x - cursorX) / this.scale), this.down, (y - cursorY) / this.scale);
+    const level = along(state.cursor, this.right, (x - cursorX) / this.scale);
+    return along(level, this.down, (y - cursorY) / this.scale);
   }
 
   draw(others) {
     this.frame();
     this.drawPicture();
-    if (switches.crosshair.checked) others.forEach(other => this.drawLine(cross(this.normal, other.normal)));
+    if (switches.crosshair.checked) {
+      for (const other of others) this.drawLine(cross(this.normal, other.normal));
+    }
     if (switches.boxes.checked) this.drawLesions();
     this.drawLegend();
   }
@@ -54,7 +59,8 @@ class View {
     context.scale(devicePixelRatio, devicePixelRatio);
     context.font = "12px system-ui, sans-serif";
     context.imageSmoothingQuality = "high";
-    this.scale = Math.min(...bounds.map(([low, high], i) => Math.max(this.size[i] - 2 * MARGIN, 1) / (high - low)));
+    const room = this.size.map(length => Math.max(length - 2 * MARGIN, 1));
+    this.scale = Math.min(...bounds.map(([low, high], i) => room[i] / (high - low)));
     this.middle = bounds.map(([low, high]) => (low + high) / 2);
     if (switches.zoom.checked) {
       this.scale *= ZOOM;
@@ -97,15 +103,18 @@ class View {
 
   /** The chosen lesion lies on top, and under it the best. */
   drawLesions() {
-    const rows = [...scene.lesions.keys()].sort((a, b) => (a === state.lesion) - (b === state.lesion) || b - a);
-    for (const row of rows) {
-      for (const corners of this.outlines(scene.lesions[row])) this.drawBox(corners, scene.lesions[row], row);
+    const rank = row => (row === state.lesion ? -1 : row);
+    for (const row of [...scene.lesions.keys()].sort((a, b) => rank(b) - rank(a))) {
+      const lesion = scene.lesions[row];
+      for (const corners of this.outlines(lesion)) this.drawBox(corners, lesion, row);
     }
   }
 
   drawBox(corners, lesion, row) {
     const points = corners.map(corner => this.toScreen(corner)), colour = `rgb(${lesion.colour})`;
-    this.stroke([...points, points[0]], colour, row === state.lesion ? 2 : 1);
+    const outline = [...points, points[0]], width = row === state.lesion ? 2 : 1.25;
+    this.stroke(outline, "#0007", width + 2); // So that it shows on bone too.
+    this.stroke(outline, colour, width);
     const [left, top] = [0, 1].map(i => Math.min(...points.map(point => point[i])));
     this.write(this.label(lesion, row), left, top - 9, "left", colour);
   }
@@ -133,7 +142,8 @@ class SliceView extends View {
 
   bounds() {
     const corner = toPatient(state.slice, 0, 0);
-    return [this.right, this.down].map((direction, i) => [0, extent[i]].map(end => dot(corner, direction) + end));
+    const left = dot(corner, this.right), top = dot(corner, this.down);
+    return [[left, left + extent[0]], [top, top + extent[1]]];
   }
 
   title() {
@@ -144,12 +154,9 @@ class SliceView extends View {
     return `${row + 1} ${lesion.class}`;
   }
 
-  corners([left, top, right, bottom]) {
-    return [[left, top], [right, top], [right, bottom], [left, bottom]].map(corner => toPatient(state.slice, ...corner));
-  }
-
   outlines(lesion) {
-    return lesion.boxes.filter(box => box.slice === state.slice).map(box => this.corners(box.xyxy));
+    const boxes = lesion.boxes.filter(box => box.slice === state.slice);
+    return boxes.map(box => boxCorners(box.slice, box.xyxy));
   }
 
   drawPicture() {
@@ -157,7 +164,7 @@ class SliceView extends View {
     if (picture) this.fill(picture);
     else this.write("This slice could not be read", width / 2, height / 2, "center", "#ecc56b");
     if (scene.searchedArea) {
-      const points = this.corners(scene.searchedArea).map(corner => this.toScreen(corner));
+      const points = boxCorners(state.slice, scene.searchedArea).map(at => this.toScreen(at));
       this.stroke([...points, points[0]], INK, 1, [5, 6]);
     }
     this.write(this.canvas.dataset.window, 10, height - 13);
@@ -192,7 +199,7 @@ class Reformat extends View {
 
   outlines({ center_mm: centre, size_mm: size }) {
     if (Math.abs(centre[this.axis] - state.cursor[this.axis]) > size[this.axis] / 2) return [];
-    const [a, b] = [this.right, this.down].map(direction => scaled(direction, dot(size, direction) / 2));
+    const [a, b] = [this.right, this.down].map(way => scaled(way, dot(size, way) / 2));
     return [[[-1, -1], [1, -1], [1, 1], [-1, 1]].map(([i, j]) => along(along(centre, a, i), b, j))];
   }
 

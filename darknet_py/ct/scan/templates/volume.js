@@ -1,7 +1,7 @@
 // The series as a solid. Points are the patient's, in mm; the frame is that of ct/stack.py.
 
 const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-const cross = (a, b) => [0, 1, 2].map(i => a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3]);
+const cross = ([a, b, c], [d, e, f]) => [b * f - c * e, c * d - a * f, a * e - b * d];
 const scaled = (vector, factor) => vector.map(value => value * factor);
 const along = (point, direction, length) => point.map((value, i) => value + direction[i] * length);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -24,6 +24,11 @@ function toPatient(slice, x, y) {
   return lengths.reduce((point, length, i) => along(point, scene.axes[i], length), [0, 0, 0]);
 }
 
+function boxCorners(slice, [left, top, right, bottom]) {
+  const corners = [[left, top], [right, top], [right, bottom], [left, bottom]];
+  return corners.map(([x, y]) => toPatient(slice, x, y));
+}
+
 function toPixel(slice, point) {
   const place = toFrame(point);
   return [0, 1].map(i => (place[i] - scene.corners[slice][i]) / scene.pixel[i]);
@@ -37,15 +42,21 @@ function nearestSlice(point) {
 
 /** The least and greatest that the solid reaches in a direction. */
 function reach(direction) {
-  const values = scene.spans.flatMap((span, slice) => span.flatMap(depth =>
-    [[0, 0], [scene.width, 0], [0, scene.height], [scene.width, scene.height]].map(corner =>
-      dot(along(toPatient(slice, ...corner), normal, depth - depths[slice]), direction))));
-  return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+  let low = Infinity, high = -Infinity;
+  scene.spans.forEach((span, slice) => {
+    for (const corner of boxCorners(slice, [0, 0, scene.width, scene.height])) {
+      const ends = span.map(depth => dot(along(corner, normal, depth - depths[slice]), direction));
+      low = Math.min(low, ...ends);
+      high = Math.max(high, ...ends);
+    }
+  });
+  return [low, high];
 }
 
 // A slice that could not be read has no picture.
-const pictures = [...document.getElementById("pictures").content.children].map(element =>
-  element.hasAttribute("src") ? Object.assign(new Image(), { src: element.getAttribute("src") }) : null);
+const pictures = [...document.getElementById("pictures").content.children]
+  .map(element => element.getAttribute("src"))
+  .map(src => src && Object.assign(new Image(), { src }));
 
 /** Grey values for reformatting, coarser than the pictures if the series is very long. */
 class Volume {
@@ -62,7 +73,8 @@ class Volume {
   /** Decode from a slice outwards, calling `show` now and then so that the page stays alive. */
   async load(first, show) {
     const { width, height } = this;
-    const context = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+    const canvas = new OffscreenCanvas(width, height);
+    const context = canvas.getContext("2d", { willReadFrequently: true });
     const order = [...pictures.keys()].sort((a, b) => Math.abs(a - first) - Math.abs(b - first));
     let shown = performance.now();
     for (const slice of order.filter(slice => pictures[slice])) {
@@ -103,18 +115,21 @@ class Volume {
     const lower = scene.spans[slice], upper = scene.spans[slice + 1];
     if (depth < lower[0] || depth > upper[1]) return 0;
     if (upper[0] - lower[1] > 1e-3) {
-      return depth <= lower[1] ? this.on(slice, u, v) : depth >= upper[0] ? this.on(slice + 1, u, v) : 0;
+      if (depth <= lower[1]) return this.on(slice, u, v);
+      return depth >= upper[0] ? this.on(slice + 1, u, v) : 0;
     }
     const share = clamp((depth - depths[slice]) / (depths[slice + 1] - depths[slice]), 0, 1);
     return (1 - share) * this.on(slice, u, v) + share * this.on(slice + 1, u, v);
   }
 
+  /** The grey value at a place of the frame on one slice, bilinear. */
   on(slice, u, v) {
     const plane = this.planes[slice], corner = scene.corners[slice], { width, height } = this;
     let x = (u - corner[0]) * this.perMm[0], y = (v - corner[1]) * this.perMm[1];
     if (!plane || x < 0 || y < 0 || x > width || y > height) return 0;
     x = clamp(x - 0.5, 0, width - 1), y = clamp(y - 0.5, 0, height - 1);
-    const left = Math.floor(x), right = Math.ceil(x), top = Math.floor(y) * width, bottom = Math.ceil(y) * width;
+    const left = Math.floor(x), right = Math.ceil(x);
+    const top = Math.floor(y) * width, bottom = Math.ceil(y) * width;
     const upper = plane[top + left] + (plane[top + right] - plane[top + left]) * (x - left);
     const lower = plane[bottom + left] + (plane[bottom + right] - plane[bottom + left]) * (x - left);
     return upper + (lower - upper) * (y - Math.floor(y));
