@@ -5,15 +5,16 @@ something to learn, and the larger ones then teach the context, and batch norm i
 """
 
 import math
+from random import Random
 from typing import cast
 
 import cv2
 import numpy as np
 
-from darknet_py.arrays import Doubles, Pixels
+from darknet_py.arrays import Pixels
 from darknet_py.errors import DnpyError
 from darknet_py.network import Network, Size
-from darknet_py.train.examples import Example, Images, Plan, Sampler, log_uniform, warp
+from darknet_py.train.examples import Affine, Example, Images, Plan, Sampler, warp
 from darknet_py.train.schedule import Moment
 
 SMALLEST_SIDE = 128
@@ -22,6 +23,8 @@ OBJECTS_PER_SIDE = 3
 STAGES = ((0.5, 1), (0.85, 1.5))
 """Until this progress, crops are this many times as wide as the first. Whole images follow."""
 OBJECT_SHARE = 0.6
+STRAY = 0.35
+"""How far from a crop's middle its object may be, as a share of the crop."""
 LEAST_VISIBLE = 0.4
 
 ZOOM, SQUASH, GAIN = 1.2, 1.08, 1.15
@@ -37,7 +40,7 @@ class CropSampler(Sampler):
         self._objects = [(n, row) for n, s in enumerate(samples) for row in range(len(s.labels))]
         classes = np.concatenate([sample.classes for sample in samples])
         # Rare classes are drawn more often, by the root of their rarity.
-        self._odds = np.cumsum(np.bincount(classes)[classes] ** -0.5)
+        self._odds = np.cumsum(np.bincount(classes)[classes] ** -0.5).tolist()
         extents = np.concatenate([sample.boxes[:, 2:] for sample in samples]) * self.size
         side = max(SMALLEST_SIDE, OBJECTS_PER_SIDE * float(np.quantile(extents.max(1), 0.9)))
         self.stages = [(until, _crop_size(network, side * times)) for until, times in STAGES]
@@ -48,41 +51,50 @@ class CropSampler(Sampler):
         images = math.ceil(self.batch * max(SMALLEST_SIDE**2 / math.prod(size), 1 / 4))
         return Plan(size, min(images, self.batch), self.batch)
 
-    def example(self, rng: np.random.Generator, plan: Plan) -> Example:
-        crop = np.array(plan.size, float)
+    def example(self, rng: Random, plan: Plan) -> Example:
+        width, height = plan.size
         if rng.random() < OBJECT_SHARE:
-            index, row = self._objects[self._odds.searchsorted(rng.random() * self._odds[-1])]
-            source = self.images[index]
-            focus = source.boxes[row, :4].reshape(2, 2).mean(0)
-            offset = crop * rng.uniform(-0.35, 0.35, 2)
+            ((index, row),) = rng.choices(self._objects, cum_weights=self._odds)
+            source, stray = self.images[index], STRAY
+            left, top, right, bottom, _ = source.boxes[row].tolist()
+            x, y = (left + right) / 2, (top + bottom) / 2
         else:
-            source = self.images[int(rng.integers(len(self.images)))]
-            focus, offset = rng.random(2) * source.size, np.zeros(2)
-        sides = np.array(source.size, float)
-        scale = self._scale(rng, sides)
-        # From the middle of the scaled image to the middle of the crop, which stays over it.
-        play = abs(sides * scale - crop) / 2 + SLIP * crop * rng.random(2)
-        centre = sides / 2 + ((focus - sides / 2) * scale + offset).clip(-play, play) / scale
-        linear = self._turn(rng) * scale
-        matrix = np.column_stack([linear, crop / 2 - linear @ centre])
+            source, stray = self.images[rng.randrange(len(self.images))], 0
+            x, y = (rng.uniform(0, side) for side in source.size)
+        across, down = self._scales(rng, source.size)
+        x = _middle(rng, x, stray, width / across, source.size[0])
+        y = _middle(rng, y, stray, height / down, source.size[1])
+        move = self._turn(rng, across, down).taking((x, y), (width / 2, height / 2))
         fill = (127.5 if self.net.letter_box else 0,) * 3
-        image, boxes = warp(source, matrix, plan.size, fill, LEAST_VISIBLE)
-        brighter = cv2.convertScaleAbs(image, alpha=log_uniform(rng, GAIN))
-        return Example(cast(Pixels, brighter), boxes)
+        image, boxes = warp(source, move, plan.size, fill, LEAST_VISIBLE)
+        return Example(cast(Pixels, cv2.convertScaleAbs(image, alpha=_factor(rng, GAIN))), boxes)
 
-    def _scale(self, rng: np.random.Generator, sides: Doubles) -> Doubles:
-        """Around the scale that inference will show the image at."""
-        stretch = self.size / sides
-        fit = np.full(2, stretch.min()) if self.net.letter_box else stretch
-        squash = log_uniform(rng, SQUASH)
-        return fit * (squash, 1 / squash) * log_uniform(rng, ZOOM)
+    def _scales(self, rng: Random, image: Size) -> tuple[float, float]:
+        """Around those that inference will show the image at."""
+        across, down = self.size[0] / image[0], self.size[1] / image[1]
+        if self.net.letter_box:
+            across = down = min(across, down)
+        zoom, squash = _factor(rng, ZOOM), _factor(rng, SQUASH)
+        return across * zoom * squash, down * zoom / squash
 
-    def _turn(self, rng: np.random.Generator) -> Doubles:
-        angle = math.radians(rng.triangular(-DEGREES, 0, DEGREES))
+    def _turn(self, rng: Random, across: float, down: float) -> Affine:
+        angle = math.radians(rng.triangular(-DEGREES, DEGREES))
         cos, sin = math.cos(angle), math.sin(angle)
         # flip=0 is no matter of tuning: it says that the classes tell left from right.
-        mirror = -1 if self.net.flip and rng.random() < 0.5 else 1
-        return np.array([[cos * mirror, -sin * mirror], [sin, cos]])
+        if self.net.flip and rng.random() < 0.5:
+            across = -across
+        return Affine(xx=cos * across, xy=-sin * down, yx=sin * across, yy=cos * down)
+
+
+def _middle(rng: Random, focus: float, stray: float, crop: float, image: float) -> float:
+    """Of a crop along one axis, in the image's pixels: near the focus, but on the image."""
+    play = abs(image - crop) / 2 + crop * rng.uniform(0, SLIP)
+    middle = focus + crop * rng.uniform(-stray, stray)
+    return min(max(middle, image / 2 - play), image / 2 + play)
+
+
+def _factor(rng: Random, most: float) -> float:
+    return math.pow(most, rng.uniform(-1, 1))
 
 
 def _crop_size(network: Network, side: float) -> Size:

@@ -1,7 +1,9 @@
 """Training images, and examples warped from them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from random import Random
 from typing import NamedTuple, cast
 
 import cv2
@@ -9,7 +11,7 @@ import numpy as np
 
 from darknet_py.arrays import Doubles, Pixels
 from darknet_py.dataset import Sample
-from darknet_py.detect.boxes import area, to_xyxy
+from darknet_py.detect.boxes import to_xyxy
 from darknet_py.detect.images import read_image
 from darknet_py.files import MIB
 from darknet_py.network import Size
@@ -49,7 +51,7 @@ class Sampler(ABC):
     def plan(self, moment: Moment) -> Plan: ...
 
     @abstractmethod
-    def example(self, rng: np.random.Generator, plan: Plan) -> Example: ...
+    def example(self, rng: Random, plan: Plan) -> Example: ...
 
 
 class Images:
@@ -77,28 +79,47 @@ class Images:
         return example
 
 
+class Affine(NamedTuple):
+    """Takes (x, y), in pixel edges, to (xx·x + xy·y + dx, yx·x + yy·y + dy).
+
+    Plain numbers, since for an image's few boxes NumPy would take longer than the warp itself.
+    """
+
+    xx: float = 1
+    xy: float = 0
+    dx: float = 0
+    yx: float = 0
+    yy: float = 1
+    dy: float = 0
+
+    def __call__(self, x: float, y: float) -> tuple[float, float]:
+        return self.xx * x + self.xy * y + self.dx, self.yx * x + self.yy * y + self.dy
+
+    def taking(self, start: tuple[float, float], end: tuple[float, float]) -> "Affine":
+        """The same map, shifted so that it takes one point to the other."""
+        x, y = self(*start)
+        return self._replace(dx=self.dx + end[0] - x, dy=self.dy + end[1] - y)
+
+
 def warp(
-    source: Example, matrix: Doubles, size: Size, fill: Sequence[float], visible: float = 0
+    source: Example, move: Affine, size: Size, fill: Sequence[float] = (0,), visible: float = 0
 ) -> Example:
-    """The part of an example that a 2×3 affine map of pixel edges puts within `size`.
+    """The part of an example that the map puts within `size`.
 
     Boxes are clipped. One is dropped if that leaves less than a pixel, or less than the share
     `visible` of it.
     """
-    linear, shift = matrix[:, :2], matrix[:, 2]
-    of_centres = np.column_stack([linear, shift + linear.sum(1) / 2 - 0.5])
-    image = cv2.warpAffine(source.image, of_centres, size, borderValue=fill)
-
-    first, last = source.boxes[:, :2], source.boxes[:, 2:4]
-    centres = (first + last) / 2 @ linear.T + shift
-    # The box of the inscribed ellipse, which unlike that of the corners does not swell on turning.
-    halves = np.sqrt(np.square((last - first) / 2) @ np.square(linear).T)
-    whole = np.hstack([centres - halves, centres + halves])
-    boxes = whole.clip(0, size * 2)
-    kept = (boxes[:, 2:] - boxes[:, :2] >= 1).all(1) & (area(boxes) >= visible * area(whole))
-    return Example(cast(Pixels, image), np.column_stack([boxes, source.boxes[:, 4]])[kept])
-
-
-def log_uniform(rng: np.random.Generator, most: float) -> float:
-    """A factor from 1/most to most."""
-    return float(most ** rng.uniform(-1, 1))
+    x, y = move(0.5, 0.5)  # OpenCV counts from the middle of the first pixel.
+    matrix = np.array([[move.xx, move.xy, x - 0.5], [move.yx, move.yy, y - 0.5]])
+    image = cv2.warpAffine(source.image, matrix, size, borderValue=fill)
+    boxes = []
+    for left, top, right, bottom, class_id in source.boxes.tolist():
+        (x, y), w, h = move((left + right) / 2, (top + bottom) / 2), right - left, bottom - top
+        # The box of the inscribed ellipse, which unlike that of the corners does not swell.
+        w, h = math.hypot(move.xx * w, move.xy * h), math.hypot(move.yx * w, move.yy * h)
+        left, right = max(x - w / 2, 0), min(x + w / 2, size[0])
+        top, bottom = max(y - h / 2, 0), min(y + h / 2, size[1])
+        shown_w, shown_h = right - left, bottom - top
+        if min(shown_w, shown_h) >= 1 and shown_w * shown_h >= visible * w * h:
+            boxes.append((left, top, right, bottom, class_id))
+    return Example(cast(Pixels, image), np.array(boxes, float).reshape(-1, 5))

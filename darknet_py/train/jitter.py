@@ -1,14 +1,17 @@
 """Examples as Darknet makes them (load_data_detection): jitter, flip, colour and mosaic."""
 
+import math
+from collections.abc import Iterator
+from random import Random
 from typing import cast
 
 import cv2
 import numpy as np
 
-from darknet_py.arrays import Doubles, Pixels
+from darknet_py.arrays import Pixels
 from darknet_py.errors import DnpyError
 from darknet_py.network import Network, Size
-from darknet_py.train.examples import Example, Images, Plan, Sampler, warp
+from darknet_py.train.examples import Affine, Example, Images, Plan, Sampler, warp
 from darknet_py.train.schedule import Moment
 from darknet_py.train.settings import Settings
 
@@ -25,13 +28,13 @@ class JitterSampler(Sampler):
         self._check_sizes(network)
 
     def plan(self, moment: Moment) -> Plan:
-        rng = np.random.default_rng([self.settings.seed, moment.step])
+        rng = Random(f"mosaic {self.settings.seed} {moment.step}")
         mosaic = self.net.mosaic and rng.random() < 0.5
         return Plan(self._size(moment), self.batch, self.mini_batch, mosaic)
 
-    def example(self, rng: np.random.Generator, plan: Plan) -> Example:
+    def example(self, rng: Random, plan: Plan) -> Example:
         image, boxes = self._mosaic(rng, plan.size) if plan.mosaic else self._one(rng, plan.size)
-        return Example(image, rng.permutation(boxes)[: self.head.max])
+        return Example(image, boxes[rng.sample(range(len(boxes)), min(len(boxes), self.head.max))])
 
     def _check_sizes(self, network: Network) -> None:
         for side in self.settings.sizes:
@@ -47,20 +50,20 @@ class JitterSampler(Sampler):
 
     def _size(self, moment: Moment) -> Size:
         draw = (moment.step - 1) // STEPS_PER_SIZE
-        rng = np.random.default_rng([self.settings.seed, 0, draw])
+        rng = Random(f"size {self.settings.seed} {draw}")
         if self.settings.sizes:
-            side = int(rng.choice(self.settings.sizes))
+            side = rng.choice(self.settings.sizes)
             return side, side
         if not self.head.random:
             return self.size
         most = 1.4 if self.head.random == 1 else self.head.random
-        ending = (1 - moment.progress) * (self.net.max_batches or np.inf) < LAST_AT_LARGEST
+        ending = (1 - moment.progress) * (self.net.max_batches or math.inf) < LAST_AT_LARGEST
         factor = most if ending or not draw else _scale(rng, most)
         step = self.net.resize_step
         w, h = (round(factor * side / step + 1) * step for side in self.size)
         return self.size if factor < 1 and (w > self.size[0] or h > self.size[1]) else (w, h)
 
-    def _mosaic(self, rng: np.random.Generator, size: Size) -> Example:
+    def _mosaic(self, rng: Random, size: Size) -> Example:
         """Four examples that meet corner to corner."""
         w, h = size
         x, y = (int(rng.uniform(0.2, 0.8) * side) for side in size)
@@ -68,47 +71,49 @@ class JitterSampler(Sampler):
         boxes = []
         for top, bottom, down in ((0, y, y - h), (y, h, 0)):
             for left, right, across in ((0, x, x - w), (x, w, 0)):
-                shift = np.array([[1.0, 0, across], [0, 1, down]])
-                tile = warp(self._one(rng, size), shift, (right - left, bottom - top), (0,))
+                shift = Affine(dx=across, dy=down)
+                tile = warp(self._one(rng, size), shift, (right - left, bottom - top))
                 image[top:bottom, left:right] = np.atleast_3d(tile.image)
                 boxes.append(tile.boxes + np.array([left, top, left, top, 0]))
         return Example(image if self.net.channels == 3 else image[..., 0], np.vstack(boxes))
 
-    def _one(self, rng: np.random.Generator, size: Size) -> Example:
-        source, scaling = self.images[int(rng.integers(len(self.images)))], self.settings.scaling
-        corner, extent = self._window(rng, np.array(source.size, float))
+    def _one(self, rng: Random, size: Size) -> Example:
+        source, scaling = self.images[rng.randrange(len(self.images))], self.settings.scaling
+        (x, w), (y, h) = self._window(rng)
+        across, down = size[0] / (w * source.size[0]), size[1] / (h * source.size[1])
         if self.net.letter_box:
-            wider = np.multiply(size, (extent / size).max())
-            corner, extent = corner - (wider - extent) / 2, wider
-        matrix = np.column_stack([np.diag(size / extent), -corner * size / extent])
+            across = down = min(across, down)
         if self.net.flip and rng.random() < (scaling.chance if scaling else 0.5):
-            matrix[0] = (0, 0, size[0]) - matrix[0]
-        image, boxes = warp(source, matrix, size, cv2.mean(source.image))
+            across = -across
+        middle = x * source.size[0], y * source.size[1]
+        move = Affine(xx=across, yy=down).taking(middle, (size[0] / 2, size[1] / 2))
+        image, boxes = warp(source, move, size, cv2.mean(source.image))
         return Example(self._recolour(rng, image), boxes)
 
-    def _window(self, rng: np.random.Generator, sides: Doubles) -> tuple[Doubles, Doubles]:
-        """The corner and the extent of the part of an image that is shown."""
+    def _window(self, rng: Random) -> Iterator[tuple[float, float]]:
+        """For each axis, the middle and the length of what is shown, as shares of the image."""
         if scaling := self.settings.scaling:
             ratio = rng.uniform(scaling.low, scaling.high) if rng.random() < scaling.chance else 1
-            extent = sides * np.sqrt([1 / ratio, ratio])
-            return (sides - extent) * rng.random(2), extent
+            for length in (1 / math.sqrt(ratio), math.sqrt(ratio)):
+                yield rng.uniform(length / 2, 1 - length / 2), length
+            return
         jitter, resize = self.head.jitter, self.head.resize
-        inward = rng.uniform(-jitter, jitter, (2, 2))
-        inward += rng.uniform((1 - resize) / 2, (1 - 1 / resize) / 2, (2, 1))
-        return sides * inward[0], sides * np.maximum(1 - inward.sum(0), 0.05)
+        inward = [rng.uniform((1 - resize) / 2, (1 - 1 / resize) / 2) for _ in range(2)]
+        for _ in range(2):
+            near, far = (edge + rng.uniform(-jitter, jitter) for edge in inward)
+            yield (near + 1 - far) / 2, max(1 - far - near, 0.05)
 
-    def _recolour(self, rng: np.random.Generator, image: Pixels) -> Pixels:
-        net, levels = self.net, np.arange(256)
-        value = levels * _scale(rng, net.exposure)
+    def _recolour(self, rng: Random, image: Pixels) -> Pixels:
+        net, levels, exposure = self.net, np.arange(256), _scale(rng, self.net.exposure)
         if image.ndim == 2 or not (net.hue or net.saturation != 1):
-            return cast(Pixels, cv2.convertScaleAbs(image, alpha=value[1]))
+            return cast(Pixels, cv2.convertScaleAbs(image, alpha=exposure))
         hue = (levels + 180 * rng.uniform(-net.hue, net.hue)).clip(0, 179)
-        table = np.dstack([hue, levels * _scale(rng, net.saturation), value])
+        table = np.dstack([hue, levels * _scale(rng, net.saturation), levels * exposure])
         hsv = cv2.LUT(cv2.cvtColor(image, cv2.COLOR_RGB2HSV), table.clip(0, 255).astype(np.uint8))
         return cast(Pixels, cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB))
 
 
-def _scale(rng: np.random.Generator, most: float) -> float:
+def _scale(rng: Random, most: float) -> float:
     """Darknet's rand_scale."""
     factor = 1 + (most - 1) * rng.random()
     return factor if rng.random() < 0.5 else 1 / factor

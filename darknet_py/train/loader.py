@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import partial
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ class Loader:
         return lambda: self._batch(plan, list(examples))
 
     def _example(self, step: int, plan: Plan, place: int) -> Example:
-        return self.sampler.example(np.random.default_rng([self.seed, step, 1 + place]), plan)
+        return self.sampler.example(Random(f"{self.seed} {step} {place}"), plan)
 
     def _batch(self, plan: Plan, examples: list[Example]) -> Batch:
         starts = range(0, len(examples), plan.mini_batch)

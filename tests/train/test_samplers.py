@@ -6,7 +6,7 @@ import pytest
 from darknet_py.dataset import ImageInfo, Label, Sample
 from darknet_py.detect.images import write_image
 from darknet_py.train import Scaling, Settings
-from darknet_py.train.examples import Example, Images, warp
+from darknet_py.train.examples import Affine, Example, Images, warp
 from darknet_py.train.loader import Loader
 from darknet_py.train.method import choose_method
 from darknet_py.train.schedule import Moment
@@ -63,7 +63,7 @@ def test_boxes_stay_on_their_objects(samples, settings, keys):
 def test_mirroring_is_exact_to_the_pixel():
     image = np.random.default_rng(0).integers(256, size=(6, 9), dtype=np.uint8)
     source = Example(image, np.array([[1.0, 2, 4, 5, 7]]))
-    mirrored = warp(source, np.array([[-1.0, 0, 9], [0, 1, 0]]), (9, 6), (0,))
+    mirrored = warp(source, Affine(xx=-1, dx=9), (9, 6))
     assert (mirrored.image == image[:, ::-1]).all()
     assert mirrored.boxes.tolist() == [[5, 2, 8, 5, 7]]
 
