@@ -57,6 +57,7 @@ class Dnpy(click.Group):
         # OpenCV of a program that uses the library.
         os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_IMAGE_PIXELS))
         os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("default", DnpyWarning)
