@@ -26,6 +26,12 @@ def match(old: Labels, new: Labels) -> list[int]:
     return [places[label].popleft() if places[label] else NEW for label in new]
 
 
+def take_over(channels: list[int]) -> list[int]:
+    """New channels that stand exactly in the place of lost ones take over from them."""
+    taken = set(channels)
+    return [n if at == NEW and n not in taken else at for n, at in enumerate(channels)]
+
+
 def by_position(old: int, new: int) -> list[int]:
     return [place if place < old else NEW for place in range(new)]
 
@@ -52,11 +58,7 @@ class Tracer:
     def inputs(self, old: Layer, new: Layer) -> list[int]:
         """The channel map of what a pair of layers reads."""
         columns = match(self._input(old), self._input(new))
-        if old.in_shape.c != new.in_shape.c:
-            return columns
-        # New channels that stand exactly in the place of lost ones take over from them.
-        taken = set(columns)
-        return [n if at == NEW and n not in taken else at for n, at in enumerate(columns)]
+        return take_over(columns) if old.in_shape.c == new.in_shape.c else columns
 
     def follow(self, layer: Layer, origin: Layer | None = None, rows: Sequence[int] = ()) -> None:
         """Take in the next layer. `rows` maps its output to that of `origin`, if it has one."""

@@ -1,6 +1,7 @@
 """Transferring a weights file, together with the class names and the recipe that go with it."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -63,7 +64,10 @@ def _new_names(new: Network, classes: str | None) -> tuple[Sequence[str], Path |
         return (read_names(path), path) if path.is_file() else ((), None)
     if classes.lower().endswith((".names", ".txt", ".list")):
         return read_names(classes), Path(classes)
-    return [name.strip() for name in classes.split(",") if name.strip()], None
+    names = [name.strip() for name in classes.split(",") if name.strip()]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise DnpyError(f"--classes has {repeated[0]!r} twice", help="name each class once")
+    return names, None
 
 
 def _write_companions(
@@ -74,13 +78,18 @@ def _write_companions(
         card = Card.find(new, out)
         found_names, found_recipe = card.names, card.recipe
     names_out, recipe_out = (out.with_name(out.stem + end) for end in (".names", ".recipe.toml"))
-    written = []
+    writers: dict[Path, Callable[[Path], None]] = {}
     if names and tuple(names) != found_names:
-        protect_inputs(names_out, inputs)
-        write_names(names_out, names)
-        written.append(names_out)
-    if old.recipe and old.recipe != found_recipe and old.recipe.channels in (1, new.shape.c):
-        protect_inputs(recipe_out, inputs)
-        write_text(recipe_out, old.recipe.to_toml())
-        written.append(recipe_out)
-    return written
+        writers[names_out] = lambda path: write_names(path, names)
+    if (recipe := old.recipe) and recipe != found_recipe and recipe.channels in (1, new.shape.c):
+        writers[recipe_out] = lambda path: write_text(path, recipe.to_toml())
+    for path in writers:
+        protect_inputs(path, inputs)
+        # Only what belongs to the weights that are being replaced may be replaced with them.
+        if path.exists() and not out.exists():
+            hint = ", or give it with --classes" if path == names_out else ""
+            message = f"would be overwritten, as it has the stem of {out.name}"
+            raise DnpyError(message, path, help=f"name another output{hint}")
+    for path, write in writers.items():
+        write(path)
+    return list(writers)

@@ -61,7 +61,8 @@ def transfer(
             "ones in several ways, and the edit is taken to be at their end; if not, give --pair"
         )
         warnings.warn(message, DnpyWarning, stacklevel=2)
-    origins, meanings = alignment.origins, class_meanings(old, new, old_names, new_names)
+    origins = alignment.origins
+    meanings = class_meanings(old, new, old_names, new_names, origins)
     tracer, result = Tracer(old, origins), weights.initial(new, seed)
 
     def continued(source: Layer, layer: Layer) -> Outcome:

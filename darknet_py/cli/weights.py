@@ -44,7 +44,7 @@ def info(file: Path, path: Path | None, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("cfg", type=click.Path())
+@click.argument("cfg", type=click.Path(readable=False))
 @seed_option
 @out_option
 def init(cfg: str, seed: int, out: Path) -> None:
@@ -59,7 +59,7 @@ def init(cfg: str, seed: int, out: Path) -> None:
 
 
 @command.command()
-@click.argument("cfg", type=click.Path())
+@click.argument("cfg", type=click.Path(readable=False))
 @weights_option
 @click.option("-n", "--layers", type=int, required=True, metavar="N", help="Keep layers 0 to N-1.")
 @out_option
@@ -76,8 +76,8 @@ def partial(cfg: str, path: Path, layers: int, out: Path) -> None:
 
 
 @command.command()
-@click.argument("old", metavar="OLD_CFG", type=click.Path())
-@click.argument("new", metavar="NEW_CFG", type=click.Path())
+@click.argument("old", metavar="OLD_CFG", type=click.Path(readable=False))
+@click.argument("new", metavar="NEW_CFG", type=click.Path(readable=False))
 @weights_option
 @click.option("--names", type=PATH, help="The old class names, if they are not beside the weights.")
 @click.option("--classes", metavar="A,B|FILE", help="The new class names, or their .names file.")

@@ -78,12 +78,13 @@ def test_names_and_recipe_travel_with_the_weights(dnpy):
     ("words", "cause"),
     [
         ("init net.cfg -o net.cfg", "is an input"),
-        ("info net.cfg -w net.cfg", "needs"),
+        ("info net.cfg -w net.cfg", "is text"),
         ("partial net.cfg -w net.weights -n 3 -o net.weights", "is an input"),
         ("partial net.cfg -w net.weights -n 18 -o b", "use 1 to 17"),
         ("transfer net.cfg net.cfg -w net.weights -o net.weights", "is an input"),
         ("transfer net.cfg net.cfg -w net.weights --classes a,b,c -o b", "--names"),
         ("transfer net.cfg net.cfg -w net.weights --pair 0 1 -o b", "cannot be paired"),
+        ("transfer net.cfg net.cfg -w net.weights --classes a,b,a -o b", "'a' twice"),
         ("transfer yolov3-tiny net.cfg -w net.weights -o b", "needs"),
     ],
 )
@@ -91,3 +92,14 @@ def test_a_refusal_writes_nothing(dnpy, words, cause):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cause in dnpy("weights", *words.split(), status=1).stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_transfer_overwrites_only_the_names_of_the_weights_that_it_replaces(dnpy):
+    Path("net.names").write_text("cat\ndog\neel\n")
+    Path("obj.names").write_text("my\nown\nclasses\n")
+    words = ("weights", "transfer", "net.cfg", "net.cfg", "-w", "net.weights")
+    assert "would be overwritten" in dnpy(*words, "-o", "obj.weights", status=1).stderr
+    assert Path("obj.names").read_text() == "my\nown\nclasses\n"
+    for classes in ("dog,cat,eel", "eel,cat,dog"):
+        dnpy(*words, "--classes", classes, "-o", "b.weights")
+        assert Path("b.names").read_text().split() == classes.split(",")

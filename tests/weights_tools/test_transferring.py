@@ -167,3 +167,17 @@ def test_an_edit_among_twins_is_warned_of_and_can_be_placed():
     with pytest.warns(DnpyWarning, match="give --pair"):
         assert carry(new, old)[2] == {16: "dropped"}
     assert carry(new, old, pinned={16: 15})[2] == {15: "dropped"}
+
+
+@pytest.mark.filterwarnings("ignore:no mask holds")
+@pytest.mark.parametrize(("mask", "slots"), [("1", [1]), ("1,0", [1, 0])])
+def test_each_anchor_keeps_its_own_filters(mask, slots):
+    before, after, _ = carry(edit.change(detector(), {"16.mask": mask}))
+    by_anchor = before[1].reshape(2, 8, -1)
+    assert_same([by_anchor[slots]], [after[1].reshape(len(slots), 8, -1)])
+
+
+def test_refitted_anchors_keep_their_filters():
+    before, after, notes = carry(edit.change(detector(), {"yolo.anchors": "1,2,3,4,5,6,7,9"}))
+    assert_same(before, after)
+    assert not notes
