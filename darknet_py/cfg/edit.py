@@ -5,7 +5,7 @@ Layers count from 0, and a block counts as one. An edit that would break the net
 """
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from darknet_py.cfg.document import Cfg, Section
 from darknet_py.cfg.options import shorten
@@ -132,14 +132,17 @@ def _settings(cfg: Cfg, target: str, value: object) -> list[Setting]:
     layers, _, key = (part.strip() for part in target.rpartition("."))
     if not layers or not key.isidentifier():
         message = f"{shorten(target)} does not name a layer and a key"
-        raise DnpyError(message, help="write it as in 12.filters=64 or net.batch=32")
+        help = "write it as in 12.filters=64 or net.batch=32"
+        raise DnpyError(message, help="use --classes" if target == "classes" else help)
     if any(char in str(value) for char in "\r\n\0"):
         raise DnpyError(f"the value of {target} must fit on one line")
-    sections: Iterable[Section]
+    sections: Sequence[Section]
     if layers.lower().strip("[]") in Net.names:
         sections = cfg.sections[:1]
     else:
         sections = [cfg.sections[index + 1] for index in select(cfg, layers)]
+    if value is None and not any(e.key == key for section in sections for e in section.entries):
+        warnings.warn(f"there is no {target} to remove", DnpyWarning, stacklevel=2)
     return [Setting(section, key, value) for section in sections]
 
 

@@ -2,20 +2,26 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from darknet_py.cfg.document import Cfg
 from darknet_py.cfg.options import Fault, shorten
-from darknet_py.errors import DnpyError, DnpyWarning
+from darknet_py.errors import DnpyError, DnpyWarning, Finding
 from darknet_py.layers.base import Layer
 from darknet_py.layers.heads import Head
 from darknet_py.layers.pointwise import Cost
+from darknet_py.lint.cfg import check_network
 from darknet_py.network import Network
+
+Found = TypeVar("Found", Fault, Finding)
 
 
 def verified(old: Cfg, new: Cfg, force: bool = False) -> Cfg:
     """The edited cfg, unless it has a fault that the old one had not. With `force` that only warns.
 
-    Old faults are let through, so that a broken cfg can be mended step by step.
+    Old faults are let through, so that a broken cfg can be mended step by step. What lint
+    would newly say of a network that still runs is a warning.
     """
     before, after = Network(old), Network(new)
     for fault in before.faults:
@@ -32,7 +38,7 @@ def verified(old: Cfg, new: Cfg, force: bool = False) -> Cfg:
 
 
 def _new_problems(before: Network, after: Network) -> list[tuple[str, str]]:
-    faults = (fault for fault in _new_faults(before, after) if fault.effect != "unsupported")
+    faults = (fault for fault in _added(before, after, _faults) if fault.effect != "unsupported")
     problems = [(_placed(after, fault), fault.help) for fault in faults]
     for layer in _after_heads(after)[len(_after_heads(before)) :]:
         help = "follow a head with a [route] to the layer that the next branch starts from"
@@ -40,52 +46,45 @@ def _new_problems(before: Network, after: Network) -> list[tuple[str, str]]:
     return problems
 
 
-def _new_faults(before: Network, after: Network) -> list[Fault]:
+def _advise(before: Network, after: Network) -> None:
+    for fault in _added(before, after, _faults):
+        if fault.effect == "unsupported":
+            _warn(_placed(after, fault))
+    if any(fault.effect == "wrong" for fault in after.faults):
+        _warn("the cfg still has errors; `dnpy lint` lists them")
+    for finding in _added(before, after, check_network):
+        _warn(f"{_placed(after, finding)}; {finding.help}")
+
+
+def _added(
+    before: Network, after: Network, check: Callable[[Network], Sequence[Found]]
+) -> list[Found]:
     """Lines and layer numbers move, so a fault is known by its code and its line's text."""
-    added = Counter(f.code for f in after.faults) - Counter(f.code for f in before.faults)
-    known = {(fault.code, _line(before, fault)) for fault in before.faults}
-    suspects = [fault for fault in after.faults if fault.code in added]
+    old, new = check(before), check(after)
+    added = Counter(fault.code for fault in new) - Counter(fault.code for fault in old)
+    known = {(fault.code, _line(before, fault)) for fault in old}
+    suspects = [fault for fault in new if fault.code in added]
     return [
         fault for fault in suspects if (fault.code, _line(after, fault)) not in known
     ] or suspects
 
 
-def _line(network: Network, fault: Fault) -> str:
+def _faults(network: Network) -> Sequence[Fault]:
+    return network.faults
+
+
+def _line(network: Network, fault: Fault | Finding) -> str:
     return network.cfg.lines[fault.line - 1].strip() if fault.line else ""
 
 
-def _placed(network: Network, fault: Fault) -> str:
+def _placed(network: Network, fault: Fault | Finding) -> str:
     """The edited file may never be written, so its line is quoted and not numbered."""
     return fault.message + (f" (at {shorten(_line(network, fault))})" if fault.line else "")
-
-
-def _advise(before: Network, after: Network) -> None:
-    for fault in _new_faults(before, after):
-        if fault.effect == "unsupported":
-            _warn(_placed(after, fault))
-    if any(fault.effect == "wrong" for fault in after.faults):
-        _warn("the cfg still has errors; `dnpy lint` lists them")
-    if len(unread := _unread(after)) > len(_unread(before)):
-        _warn(f"nothing reads the output of layer {', '.join(map(str, unread))}")
-    (width, height), (across, down) = after.shape[:2], after.multiple
-    if after.heads and before.shape[:2] != (width, height) and (width % across or height % down):
-        _warn(f"{width}×{height} is not a multiple of the network's stride, {across}×{down}")
-    if len({h.classes for h in after.heads}) > max(len({h.classes for h in before.heads}), 1):
-        _warn("the heads now differ in their number of classes; --classes sets them all")
-    for head in after.heads:
-        if len(getattr(head, "counters_per_class", ())) not in (0, head.classes):
-            _warn(f"counters_per_class of layer {head.index} needs {head.classes} values")
 
 
 def _after_heads(network: Network) -> list[Layer]:
     layers = (layer for layer in network.layers if not isinstance(layer, Cost))
     return [layer for layer in layers if any(isinstance(s, Head) for s in layer.sources)]
-
-
-def _unread(network: Network) -> list[int]:
-    read = {source for layer in network.layers for source in layer.sources}
-    inner = network.layers if network.heads else network.layers[:-1]
-    return [layer.index for layer in inner if layer not in read and not isinstance(layer, Head)]
 
 
 def _warn(message: str) -> None:

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -18,6 +19,7 @@ from darknet_py.files import protect_inputs, read_text, write_bytes
 from darknet_py.network import Network, Size
 
 COUNT = click.IntRange(1, 10**9)
+_BEFORE_KEY = re.compile(r"(?<=\S) +(?=\w+ *=)")
 
 out_option = click.option(
     "-o", "--output", "out", type=PATH, help="The file to write. Without it, the result is printed."
@@ -39,7 +41,7 @@ def command() -> None:
 def edits(function: Callable[..., Cfg]) -> Callable[..., None]:
     """Make a command of a function from a document to a document."""
 
-    @click.argument("source", metavar="CFG", type=click.Path())
+    @click.argument("source", metavar="CFG", type=click.Path(readable=False))
     @out_option
     @click.option("-i", "--in-place", is_flag=True, help="Write over CFG itself.")
     @wraps(function)
@@ -62,7 +64,7 @@ def edits(function: Callable[..., Cfg]) -> Callable[..., None]:
 
 
 @command.command("list")
-@click.argument("cfg", type=click.Path())
+@click.argument("cfg", type=click.Path(readable=False))
 def list_(cfg: str) -> None:
     """Show each layer's number and line."""
     output.show(listing(Network.read(cfg)))
@@ -115,9 +117,8 @@ def insert(
         raise click.UsageError("give either a SECTION or --from")
     if file and (out := click.get_current_context().params["out"]):
         protect_inputs(out, [file])
-    lines = (word if "=" in word else f"\n[{word.strip('[] ')}]" for word in words)
     index = checked(cfg, before or 0) if after is None else checked(cfg, after) + 1
-    return edit.insert(cfg, index, read_text(file) if file else "\n".join(lines), **options)
+    return edit.insert(cfg, index, read_text(file) if file else _sections(words), **options)
 
 
 @command.command()
@@ -157,7 +158,7 @@ def expand_(cfg: Cfg) -> Cfg:
 
 
 @command.command()
-@click.argument("template", type=click.Path())
+@click.argument("template", type=click.Path(readable=False))
 @click.option("--classes", type=COUNT, required=True)
 @size_option
 @channels_option
@@ -181,8 +182,8 @@ def new(template: str, out: Path | None, **options: Any) -> None:
 
 
 @command.command("diff")
-@click.argument("old", type=click.Path())
-@click.argument("new", type=click.Path())
+@click.argument("old", type=click.Path(readable=False))
+@click.argument("new", type=click.Path(readable=False))
 @click.option("--all", "everything", is_flag=True, help="List the unchanged layers too.")
 @size_option
 @click.option("--format", type=click.Choice(tables.FORMATS), default="text", show_default=True)
@@ -202,7 +203,7 @@ def diff_(
 
 
 @command.command()
-@click.argument("cfg", type=click.Path())
+@click.argument("cfg", type=click.Path(readable=False))
 @size_option
 @click.option("--columns", type=COUNT, help="By default, as many as suit a page.")
 @click.option("--title", help="In place of the file's name.")
@@ -218,6 +219,14 @@ def draw(
     network = Network.read(cfg, size)
     network.warn()
     _deliver(draw(network, title, columns).encode(), out, network.cfg.source)
+
+
+def _sections(words: tuple[str, ...]) -> str:
+    """Cfg text. A section and its keys may also be quoted together, as one word."""
+    parts = (
+        part for word in words for part in ([word] if "\n" in word else _BEFORE_KEY.split(word))
+    )
+    return "\n".join(part if "=" in part else f"\n[{part.strip('[] ')}]" for part in parts)
 
 
 def _selected(cfg: Cfg, layers: tuple[str, ...]) -> list[int]:

@@ -135,7 +135,8 @@ def _summary(tally: "Tally", show_all: bool, fixed: bool) -> str:
     if not show_all and (hidden := tally.hidden()):
         more = ", ".join(f"{count:,} more {code}" for code, count in hidden.items())
         parts.append(f"--all shows {more}.")
-    if not fixed and (codes := {code for _, code in tally.counts if rule_for(code).has_fix()}):
+    codes = {code for severity, code in tally.counts if rule_for(code).has_fix(severity)}
+    if codes and not fixed:
         parts.append(f"--fix may mend {', '.join(sorted(codes))}.")
     return " ".join(parts)
 

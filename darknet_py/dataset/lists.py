@@ -38,6 +38,9 @@ def where_tried(written: str, folders: Sequence[str]) -> str:
     if os.path.isabs(written):
         return ""
     places = dict.fromkeys(os.path.abspath(folder) for folder in folders)
+    # Darknet's manual keeps `data/obj.data` a folder below where its paths start.
+    if find_file(written, [above := os.path.dirname(os.path.abspath(folders[0]))]):
+        return f", or run dnpy from {above}, where it is found"
     return f"; it was looked for from {' and '.join(places)}"
 
 

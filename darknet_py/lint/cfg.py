@@ -13,6 +13,7 @@ RULES = (
     structure.UnusedLayer,
     heads.HeadActivation,
     heads.HeadClasses,
+    heads.ClassCounters,
     heads.MaskCoverage,
     heads.AnchorCount,
     heads.AnchorsDiffer,
@@ -44,10 +45,15 @@ def check_cfg(network: Network, fork: str | None) -> list[Finding]:
     found = [
         *check_text(network.cfg.source, fork, bytes(network.cfg)),
         *(_judged(fault, network, fork, fault in in_blocks) for fault in faults),
-        *(finding for rule in RULES for finding in rule.check(network)),
+        *check_network(network),
         *(finding for rule in FORK_RULES for finding in rule.check(network, fork)),
     ]
     return sorted(dict.fromkeys(found), key=lambda finding: finding.line or 0)
+
+
+def check_network(network: Network) -> list[Finding]:
+    """What is amiss in a network that builds, whichever fork reads it."""
+    return [finding for rule in RULES for finding in rule.check(network)]
 
 
 def _judged(fault: Fault, network: Network, fork: str | None, in_block: bool) -> Finding:

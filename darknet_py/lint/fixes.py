@@ -3,7 +3,7 @@
 import io
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from darknet_py.errors import Finding
 from darknet_py.files import MIB, StrPath, read_bytes, staged
@@ -29,12 +29,16 @@ def fix_all(
     return fixed
 
 
-def fix(findings: Iterable[Finding]) -> list[Finding]:
+def fix(findings: Sequence[Finding]) -> list[Finding]:
     """Change the files in place, and return the findings that were fixed."""
     fixed: list[Finding] = []
     to_edit: dict[str, ByRule] = defaultdict(lambda: defaultdict(list))
+    found = {(finding.file, finding.code) for finding in findings}
     for finding in dict.fromkeys(findings):
         rule = rule_for(finding.code)
+        in_doubt = any((finding.file, code) in found for code in rule.waits_for)
+        if in_doubt or not rule.has_fix(finding.severity):
+            continue
         if rule.edit is not Rule.edit:
             to_edit[finding.file][rule].append(finding)
         elif rule.repair(finding):

@@ -63,8 +63,9 @@ def _kind_of_text(name: str, lines: Iterable[str]) -> Kind:
     first = next(filter(None, lines), "0 0")
     if first.startswith(("[", "#")):
         return "cfg"
-    if re.search(r"\.[a-z]{3,4}\Z", first, re.IGNORECASE):
+    if re.search(r"\.[a-z]{3,4}[\"']?\Z", first, re.IGNORECASE):
         return "list"
-    if re.search("names|classes", name) or not re.search(r"[\s,;][-+]?\.?\d", first):
-        return "names"
-    return "labels"
+    # A name such as `grade 2` holds a number, and so does a label that has lost some columns.
+    numbers = len(re.findall(r"[\s,;][-+]?\.?\d", first))
+    is_names = not numbers or (numbers < 4 and re.search("names|classes|labels", name))
+    return "names" if is_names else "labels"

@@ -22,6 +22,8 @@ class Rule:
 
     code: ClassVar[str]
     severity: ClassVar[Severity] = "error"
+    waits_for: ClassVar[tuple[str, ...]] = ()
+    """The codes that, if found in the same file, leave this rule's fix in doubt."""
 
     def __init_subclass__(cls) -> None:
         cls.code = re.sub(r"(?<=.)(?=[A-Z])", "-", cls.__name__).lower()
@@ -41,7 +43,7 @@ class Rule:
         return False
 
     @classmethod
-    def has_fix(cls) -> bool:
+    def has_fix(cls, severity: str = "error") -> bool:
         return cls.edit is not Rule.edit or cls.repair is not Rule.repair
 
 

@@ -64,8 +64,12 @@ def test_filters_follow_a_mask():
 @pytest.mark.parametrize(
     ("values", "advice"),
     [
-        ({"16.classes": 2}, "heads now differ"),
-        ({"net.width": 31}, "not a multiple of the network's stride"),
+        ({"16.classes": 2}, "has 2 classes, and the one on line 66 has 3"),
+        ({"net.width": 31}, "not a multiple of 4, the largest stride"),
+        ({"net.batch": 8, "net.subdivisions": 0}, "divides the batch by 0"),
+        ({"net.policy": "steps", "net.steps": "1,2", "net.scales": 1}, "2 steps and 1 scales"),
+        ({"convolutional.activation": "mish"}, "expects a linear input"),
+        ({"net.bacth": None}, "no net.bacth to remove"),
         ({"yolo.counters_per_class": "5,5"}, "needs 3 values"),
         ({"0.xnor": 1}, "not run it"),
     ],
@@ -73,6 +77,11 @@ def test_filters_follow_a_mask():
 def test_a_doubtful_setting_is_warned_of(values, advice):
     with pytest.warns(DnpyWarning, match=advice):
         edit.change(detector(), values)
+
+
+def test_a_shorter_training_is_told_of_the_steps_that_it_would_miss():
+    with pytest.warns(DnpyWarning, match="steps=4800,5400"):
+        edit.change(Network.read("yolov3-tiny").cfg, {"net.max_batches": 6000})
 
 
 def test_size_channels_and_new_keys():
@@ -144,8 +153,9 @@ def test_removing_a_named_layer_says_what_takes_its_place():
     assert links(Network.read(edited))[10] == [9, 2]
 
 
+@pytest.mark.filterwarnings("ignore:no mask holds")
 def test_removing_a_head_names_what_is_left_over():
-    with pytest.warns(DnpyWarning, match="nothing reads the output of layer 15"):
+    with pytest.warns(DnpyWarning, match="nothing reads the result of layer 15"):
         edit.remove(detector(), [16])
 
 

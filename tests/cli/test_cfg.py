@@ -106,3 +106,9 @@ for words in "set net.cfg --classes 2", "fire net.cfg 2", "diff net.cfg net.cfg"
 assert "numpy" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_section_may_be_quoted_with_its_keys(dnpy):
+    start = ("cfg", "insert", "yolov3-tiny", "--after", 12)
+    apart = dnpy(*start, "conv", "filters=8", "activation=leaky").stdout
+    assert dnpy(*start, "[conv] filters=8 activation=leaky").stdout == apart

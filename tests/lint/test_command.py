@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from darknet_py import shipped
 from darknet_py.lint import lint
 from darknet_py.lint.catalogue import rule_for
 from darknet_py.lint.fixes import fix_all
@@ -51,3 +52,23 @@ def test_damaged_files_give_findings_and_fixing_comes_to_rest(name, rounds, proj
         assert all(rule_for(finding.code) for finding in lint(files, "net.weights", fork))
         if fix_all(files, fork=fork):
             assert fix_all(files, fork=fork) == []
+
+
+def test_fix_does_not_undo_a_half_made_change_of_classes(project, dnpy):
+    stock = shipped.find("yolov3-tiny").read_text().replace("filters=255", "filters=21")
+    one_head = stock.replace("classes=80", "classes=2", 1)
+    for text, others in ((one_head, []), (stock, ["obj.names"])):
+        Path("net.cfg").write_text(text)
+        dnpy("lint", "--fix", "net.cfg", *others, status=1)
+        assert Path("net.cfg").read_text() == text
+
+
+def test_fix_is_offered_for_line_ends_only_where_it_changes_them(project, dnpy):
+    Path("net.cfg").write_bytes(CFG.replace("\n", "\r\n").encode())
+    assert "--fix" not in dnpy("lint", "net.cfg").stderr
+    assert "--fix" in dnpy("lint", "net.cfg", "--fork", "pjreddie", status=1).stderr
+
+
+def test_a_layer_after_the_last_head_is_unused(project, findings):
+    Path("net.cfg").write_text(CFG + "[route]\nlayers=0\n")
+    assert [finding.code for finding in findings("net.cfg")] == ["unused-layer"]

@@ -249,3 +249,40 @@ def test_each_weights_file_goes_with_its_namesake(project, findings):
     assert findings("grey.cfg", "net.cfg", "net.weights") == []
     (finding,) = findings("grey.cfg", "net.weights")
     assert "dnpy weights transfer" in finding.help
+
+
+def _move_into_data_folder():
+    """The layout of Darknet's manual, whose paths start a folder above the .data file."""
+    Path("data").mkdir()
+    Path("backup").rmdir()
+    Path("obj.data").rename("data/obj.data")
+
+
+def test_the_backup_folder_is_where_darknet_is_started(project, findings):
+    _move_into_data_folder()
+    Path("data/backup").mkdir()
+    assert places(findings("data/obj.data")) == [("data/obj.data", 5, "backup-folder")]
+    assert findings("--fix", "data/obj.data") == []
+    assert Path("backup").is_dir()
+
+
+def test_the_wrong_working_directory_is_named_as_the_cause(project, findings, monkeypatch):
+    _move_into_data_folder()
+    start = Path.cwd()
+    monkeypatch.chdir("data")
+    missing = [found for found in findings("--fix", "obj.data") if found.code == "missing-file"]
+    assert [f"run dnpy from {start}," in found.help for found in missing] == [True] * 3
+    assert not Path("backup").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "codes"),
+    [
+        ("classes_12.txt", "0 32 32 8 8\n", ["label-pixels"]),
+        ("labels.txt", "grade 1\ngrade 2\n", []),
+        ("list.txt", '"a.png"\n', ["missing-image", "empty-list"]),
+    ],
+)
+def test_a_text_file_is_known_by_its_content(project, findings, name, text, codes):
+    Path(name).write_text(text)
+    assert [found.code for found in findings(name)] == codes

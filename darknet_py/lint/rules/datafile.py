@@ -96,7 +96,8 @@ class BackupFolder(Upstream):
     """The folder for checkpoints is not named, is missing, or is read-only.
 
     Darknet finds out when it first saves, and stops with the training so far lost. `dnpy train`
-    does not use this folder. `--fix` creates a missing one directly beside the `.data` file.
+    does not use this folder. A relative path counts from the folder where Darknet must be
+    started to find the `train` list, and `--fix` creates a missing one directly in that folder.
 
     ```diff
     --- obj.data
@@ -116,8 +117,8 @@ class BackupFolder(Upstream):
                 "no `backup` folder is named, so Darknet would save its checkpoints in /backup/"
             )
             yield cls.on(fork, data.path, None, message, "add `backup=backup`, and create it")
-        elif not (folder := next(filter(os.path.isdir, cls._places(data)), None)):
-            message = f"there is no folder {quoted(entry.value)} for Darknet's checkpoints"
+        elif not os.path.isdir(folder := cls._place(data)):
+            message = f"there is no folder {quoted(folder)} for Darknet's checkpoints"
             yield cls.on(fork, data.path, entry.line, message, "create it")
         elif not os.access(folder, os.W_OK | os.X_OK):
             message = f"Darknet cannot write its checkpoints in {quoted(entry.value)}"
@@ -128,18 +129,18 @@ class BackupFolder(Upstream):
     @staticmethod
     def repair(finding: Finding) -> bool:
         data = DataFile.read(finding.file, report=lambda _: None)
-        if not finding.line or any(map(os.path.lexists, places := BackupFolder._places(data))):
+        if not finding.line or os.path.lexists(folder := BackupFolder._place(data)):
             return False
-        folder = os.path.abspath(places[0])
-        if os.path.dirname(folder) == os.path.abspath(data.folders[0]):
+        start = _start_folder(data)
+        beside = os.path.dirname(os.path.abspath(folder)) == os.path.abspath(start)
+        if beside and data.find("train"):
             with suppress(OSError):  # The finding then stands.
                 os.mkdir(folder)
         return os.path.isdir(folder)
 
     @staticmethod
-    def _places(data: DataFile) -> list[str]:
-        written = data.entries["backup"].value.replace("\\", "/")
-        return [os.path.join(folder, written) for folder in data.folders]
+    def _place(data: DataFile) -> str:
+        return os.path.join(_start_folder(data), data.entries["backup"].value.replace("\\", "/"))
 
 
 class ClassCount(Rule):
@@ -207,3 +208,11 @@ class DuplicateName(Advice):
     +dog
     ```
     """
+
+
+def _start_folder(data: DataFile) -> str:
+    """Where Darknet is started: it follows every relative path from its working directory."""
+    train, backup = (data.entries[key].value.replace("\\", "/") for key in ("train", "backup"))
+    clue = backup if os.path.isabs(train) else train
+    fitting = (folder for folder in data.folders if os.path.exists(os.path.join(folder, clue)))
+    return next(fitting, data.folders[0])

@@ -16,7 +16,7 @@ class HeadFilters(Rule):
 
     `[yolo]` needs (5 + classes) for each value of its `mask`, and `[region]` for each of its `num`
     anchors. `dnpy cfg set --classes` keeps them in step. `--fix` sets the filters if the head
-    itself has no fault.
+    itself has no fault, and the other heads and the names agree with its `classes`.
 
     ```diff
     --- net.cfg
@@ -31,6 +31,8 @@ class HeadFilters(Rule):
      classes=2
     ```
     """
+
+    waits_for = ("head-classes", "class-count")
 
     @staticmethod
     def edit(lines: Lines, findings: list[Finding]) -> Lines:
@@ -113,6 +115,31 @@ class HeadClasses(Rule):
                 )
                 help = "give them all the same, with `dnpy cfg set --classes`"
                 yield cls.at(network.cfg.source, head.line_of("classes"), message, help)
+
+
+class ClassCounters(Rule):
+    """`counters_per_class` does not have one value for each class. AlexeyAB's fork stops.
+
+    ```diff
+    --- net.cfg
+     [convolutional]
+     filters=7
+     activation=linear
+     [yolo]
+     anchors=16,16
+     classes=2
+    -counters_per_class=500,20,70
+    +counters_per_class=500,20
+    ```
+    """
+
+    @classmethod
+    def check(cls, network: Network) -> Iterator[Finding]:
+        for head in network.heads:
+            if isinstance(head, Masked) and len(head.counters_per_class) not in (0, head.classes):
+                message = f"counters_per_class needs {head.classes} values, one for each class"
+                help = "give each class's number of boxes, or remove the key"
+                yield cls.at(network.cfg.source, head.line_of("counters_per_class"), message, help)
 
 
 class MaskBeyondAnchors(Rule):

@@ -1,6 +1,7 @@
 """The shape of a network."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from darknet_py.errors import Finding
 from darknet_py.layers.heads import Head
@@ -123,11 +124,14 @@ class UnusedLayer(Advice):
         if not network.complete:
             return
         read = {source for layer in network.layers for source in layer.sources}
-        for layer, after in zip(network.layers, network.layers[1:], strict=False):
+        # Without heads, the last layer is the result.
+        layers = network.layers if network.heads else network.layers[:-1]
+        for layer, after in zip_longest(layers, network.layers[1:]):
             ends = isinstance(layer, Head | Cost | Softmax | Contrastive | Empty)
             if layer not in read and not ends:
                 message = f"nothing reads the result of layer {layer.index}, [{layer.kind}]"
-                help = f"check what line {after.line_of('layers')} refers to, or remove the layer"
+                remedy = f"check what line {after.line_of('layers')} refers to" if after else ""
+                help = f"{remedy or 'follow it with a head'}, or remove the layer"
                 yield cls.at(network.cfg.source, layer.section.line, message, help)
 
 

@@ -159,7 +159,8 @@ class CommentInValue(Rule):
     """A comment follows a word.
 
     AlexeyAB's and pjreddie's forks keep it as part of the word, so `leaky # note` becomes ReLU.
-    hank-ai's removes a comment that starts with `#`.
+    hank-ai's removes a comment that starts with `#`. `--fix` moves the comment up, so weights that
+    were trained with the misreading need `activation=relu` instead.
 
     ```diff
     --- net.cfg

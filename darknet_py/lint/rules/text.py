@@ -68,10 +68,12 @@ class LineEnds(Upstream):
             message = "pjreddie's fork cannot read CRLF line ends"
             yield cls.on(fork, file, None, message, help)
 
+    @classmethod
+    def has_fix(cls, severity: str = "error") -> bool:
+        return severity == "error"
+
     @staticmethod
     def edit(lines: Lines, findings: list[Finding]) -> Lines:
-        if findings[0].severity != "error":
-            return {}
         return each_line(lines, lambda text, end: text + (end and "\n"))
 
 
