@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from converters import writing
-from converters.folder import SHEET, OutputFolder
+from converters.folder import OutputFolder
 from converters.index import write_index
+from converters.layout import LABELLING_FOLDER, SHEET
 from converters.ledger import Entry
-from converters.naming import LABELLING_FOLDER
 from converters.options import Options, Progress, no_progress
 from converters.plan import Plan, make_plan
 from converters.sheet import contact_sheet
@@ -21,7 +21,10 @@ from darknet_py.workers import Workers
 FILES_PER_WORKER = 250
 """Fewer are done by the time that another process has started."""
 
-_NO_BOXES = "SRC needs DICOM or images, with LabelImg XML; a Darknet dataset needs --to voc or coco"
+_NO_BOXES = (
+    "SRC needs DICOM or images (not zipped) with LabelImg XML; --all writes slices to label, "
+    "and --to voc or coco takes a Darknet dataset"
+)
 
 
 class NotConverted(DnpyError):
@@ -48,7 +51,6 @@ def convert(
     paths = _source_files(sources, folder)
     with Workers(min(workers, 1 + len(paths) // FILES_PER_WORKER), writing.__name__) as pool:
         plan = make_plan(paths, options, pool, progress)
-        _warn_of_unread_labels(plan, folder, paths)
         _stop_if_unfit(plan, strict)
         folder.claim(plan)
         _write_images(plan, folder, pool, progress)
@@ -69,14 +71,11 @@ def _source_files(sources: Iterable[StrPath], folder: OutputFolder) -> list[str]
         raise DnpyError("is both a source and the output", folder.shown, help="name another output")
     files = {os.path.abspath(path): path for path in list_files(sources, skip=[folder.path])}
     files.pop(str(folder.key), None)
+    # Unread, XML drawn after `--all` would leave its slice unlabelled, or make it a negative.
+    if drawn := sorted(map(str, (folder.path / LABELLING_FOLDER).rglob("*.xml"))):
+        listed = {os.path.realpath(path) for path in files if path.endswith(".xml")}
+        files |= {xml: xml for xml in drawn if os.path.realpath(xml) not in listed}
     return list(files.values())
-
-
-def _warn_of_unread_labels(plan: Plan, folder: OutputFolder, paths: list[str]) -> None:
-    drawn = {str(xml) for xml in (folder.path / LABELLING_FOLDER).rglob("*.xml")}
-    if drawn and (unread := drawn - set(map(os.path.realpath, paths))):
-        place = os.path.join(folder.shown, LABELLING_FOLDER)
-        plan.ledger.warnings.append(f"{len(unread)} XML files are not read: add {place} to SRC")
 
 
 def _write_images(plan: Plan, folder: OutputFolder, pool: Workers, progress: Progress) -> None:

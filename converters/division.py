@@ -1,24 +1,18 @@
 """Giving each image its split and fold, by patient."""
 
-import os
-
 import numpy as np
 
-from converters import naming
-from converters.grouping import names_nobody
 from converters.items import Item
 from converters.ledger import Ledger
 from converters.options import Options
 from converters.splits import deal
 from darknet_py.arrays import Doubles
-from darknet_py.ct.series import grouped
 from darknet_py.dataset.datafile import SPLITS
 
 DEFAULT_SPLIT = 8, 1, 1
 
 
-def divide(samples: list[Item], classes: int, options: Options, ledger: Ledger) -> None:
-    groups = _groups(samples)
+def divide(groups: list[list[Item]], classes: int, options: Options, ledger: Ledger) -> None:
     counts = np.array([_counts(group, classes) for group in groups])
     shares = options.split or ((1, 0, 0) if options.folds else DEFAULT_SPLIT)
     splits = [SPLITS[part] for part in deal(counts, shares, options.seed)]
@@ -40,43 +34,8 @@ def divide(samples: list[Item], classes: int, options: Options, ledger: Ledger) 
             f"too few patients ({len(groups)}) for every split: {' and '.join(empty)} "
             f"{'is' if len(empty) == 1 else 'are'} left empty, as a patient is never divided"
         )
-    if not options.group_by:
-        _warn_of_grouping(samples, ledger)
-
-
-def _groups(samples: list[Item]) -> list[list[Item]]:
-    """What must stay together: a patient's images, and with them any identical image's."""
-    parents: dict[str, str] = {}
-
-    def root(name: str) -> str:
-        while (parent := parents.setdefault(name, name)) != name:
-            parents[name] = parents[parent]
-            name = parent
-        return name
-
-    owners: dict[bytes, str] = {}
-    for item in samples:
-        own = item.patient or item.path
-        first, second = sorted((root(own), root(owners.setdefault(naming.secret(item), own))))
-        parents[second] = first
-    groups = grouped(samples, lambda item: root(item.patient or item.path))
-    return [groups[name] for name in sorted(groups)]
 
 
 def _counts(group: list[Item], classes: int) -> Doubles:
     class_ids = np.array([label.class_id for item in group for label in item.labels], int)
     return np.array([len(group), *np.bincount(class_ids, minlength=classes)], float)
-
-
-def _warn_of_grouping(samples: list[Item], ledger: Ledger) -> None:
-    if nameless := sum(names_nobody(item.slice) for item in samples if item.series):
-        ledger.warnings.append(
-            f"{nameless} slices name no patient, so only their studies or placeholders tell "
-            "patients apart; --group-by takes the patient from the path instead"
-        )
-    folders = {os.path.dirname(item.source) for item in samples if not item.patient}
-    if len(folders) > 2:
-        ledger.warnings.append(
-            f"the images lie in {len(folders)} folders and are split one by one; "
-            "if a folder is a patient, give --group-by folder"
-        )

@@ -10,16 +10,19 @@ from typing import Any, NamedTuple
 
 from converters.boxes import clipped
 from converters.convert import convert
-from converters.folder import SHEET, OutputFolder
+from converters.folder import OutputFolder
+from converters.layout import SHEET
 from converters.options import Options, Progress, no_progress
 from converters.pictures import bare_jpeg, inspect
 from converters.voc import Annotation, Box, write_annotation
+from darknet_py.ct.keyfile import read_key, write_key
 from darknet_py.dataset import Dataset, Sample, write_names
 from darknet_py.dataset.datafile import SPLITS
 from darknet_py.detect.png import encode_png
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath, write_text
 
+_STORES = {"voc": "JPEGImages", "coco": "images"}
 _VOC_SETS = {"train": "train", "valid": "val", "test": "test"}
 
 
@@ -55,7 +58,7 @@ def export(
         raise DnpyError("lists no images", data)
     final = Path(out).resolve()
     folder = final.with_name(f".{final.name}.{os.urandom(6).hex()}.partial")
-    store = folder / ("JPEGImages" if format == "voc" else "images")
+    store = folder / _STORES[format]
     store.mkdir(parents=True)
     try:
         images = {}
@@ -88,7 +91,10 @@ def convert_to(
     summary = convert(sources, between, options, force=True, **run)
     export(between / "obj.data", out, format, run.get("progress", no_progress))
     os.replace(summary["contact_sheet"], sheet := os.path.join(out, SHEET))
-    os.replace(summary["key"], folder.key)
+    key = read_key(between)
+    sources = {f"{_STORES[format]}/{Path(p).name}": source for p, source in key["sources"].items()}
+    write_key(out, sources, patients=key["patients"])
+    os.remove(summary["key"])
     shutil.rmtree(between)
     return summary | {"output": os.fspath(out), "key": str(folder.key), "contact_sheet": sheet}
 

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Set
 from pathlib import Path
 
-from converters.naming import DATASET_FOLDER, LABELLING_FOLDER, secret
+from converters.layout import DATASET_FOLDER, LABELLING_FOLDER, MARKER, SHEET
+from converters.naming import secret
 from converters.plan import Plan
 from darknet_py import __version__
 from darknet_py.ct.keyfile import key_path, read_key, write_key
@@ -14,9 +15,6 @@ from darknet_py.ct.series import patient_of
 from darknet_py.dataset.paths import label_beside
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath, write_text
-
-MARKER = "INCOMPLETE"
-SHEET = "contact-sheet.jpg"
 
 _INDEX = re.compile(
     r"obj\.(data|names)|(train|valid|test)\.txt|dataset\.json|fold\d+(\.data|-train\.txt|-valid\.txt)"
@@ -36,7 +34,7 @@ class OutputFolder:
         # What can be refused without a plan is refused before the archive is read.
         known = read_key(path)["sources"] or not self.finished
         if not (force or known) and not all(map(_HALF_WRITTEN.fullmatch, self._files())):
-            self._refuse()
+            self._refuse("is not empty")
 
     def claim(self, plan: Plan) -> None:
         """Make the folder ready for a plan: keep what the same plan wrote, and replace the rest."""
@@ -58,7 +56,7 @@ class OutputFolder:
             self._remove((ours | litter | in_the_way) - {MARKER})
             self._write_key(plan, fingerprint)
         else:
-            self._refuse()
+            self._refuse("holds a conversion of other sources or with other options")
 
     @property
     def finished(self) -> bool:
@@ -72,9 +70,9 @@ class OutputFolder:
     def finish(self) -> None:
         (self.path / MARKER).unlink(missing_ok=True)
 
-    def _refuse(self) -> None:
+    def _refuse(self, cause: str) -> None:
         fix = "name a new folder, or give --force to replace the files that convert writes"
-        raise DnpyError("holds something other than this conversion", self.shown, help=fix)
+        raise DnpyError(cause, self.shown, help=fix)
 
     def _files(self) -> set[str]:
         return {

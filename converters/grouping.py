@@ -5,7 +5,6 @@ import re
 from pathlib import PurePath
 
 from darknet_py.ct.dicom import Slice
-from darknet_py.ct.pseudonyms import LABELLING_STEM
 from darknet_py.ct.series import patient_of
 from darknet_py.errors import DnpyError
 
@@ -19,31 +18,28 @@ def names_nobody(slice: Slice) -> bool:
 
 
 class Grouping:
-    """The rule of `--group-by`: `folder`, a regular expression, or none."""
+    """The rule of `--group-by`: `folder`, `file`, a regular expression, or none."""
 
     def __init__(self, rule: str | None) -> None:
         self.rule = rule
+        self.unit = rule.lower() if rule and rule.lower() in ("folder", "file") else None
         try:
-            self._pattern = re.compile(rule) if rule and rule.lower() != "folder" else None
+            self.pattern = re.compile(rule) if rule and not self.unit else None
         except re.error as error:
             fix = "give `folder`, or a regular expression such as '^(.+?)_'"
             raise DnpyError(f"--group-by {rule!r} is not a pattern: {error}", help=fix) from None
 
     def of_slice(self, slice: Slice) -> str:
-        """A header that names a patient always wins, so that no rule can divide one."""
-        return self._apply(slice.path) if self.rule and names_nobody(slice) else patient_of(slice)
+        """A header that names a patient wins, so that a careless rule cannot divide one."""
+        return self.of_path(slice.path) if self.rule and names_nobody(slice) else patient_of(slice)
 
-    def of_picture(self, path: str) -> str | None:
-        if match := LABELLING_STEM.fullmatch(PurePath(path).stem):
-            return match["patient"]
-        return self._apply(path) if self.rule else None
-
-    def _apply(self, path: str) -> str:
-        if self._pattern is None:
-            return os.path.dirname(os.path.abspath(path))
-        search = self._pattern.search
+    def of_path(self, path: str) -> str:
+        if self.pattern is None:
+            path = os.path.abspath(path)
+            return path if self.unit == "file" else os.path.dirname(path)
+        search = self.pattern.search
         match = search(os.path.basename(path)) or search(PurePath(path).as_posix())
-        if not match or not (text := match[min(self._pattern.groups, 1)]):
+        if not match or not (text := match[min(self.pattern.groups, 1)]):
             fix = "the pattern must find the patient in the name or path of every image"
             raise DnpyError(f"does not match --group-by {self.rule!r}", path, help=fix)
         return text.casefold()

@@ -1,5 +1,6 @@
 """The images that a conversion may use, each with its XML."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -80,6 +81,8 @@ def find_items(found: Survey, options: Options, ledger: Ledger) -> list[Item]:
     for item in items:
         if item in doubtful and (item.xml or not options.unlabelled):
             item.leave_out(ledger, doubtful[item])
+        elif not item.xml and options.negatives and _has_label_file(item.source):
+            item.leave_out(ledger, "has no XML, but a .txt file", "save its boxes as PascalVOC")
         elif item.xml or options.negatives or options.unlabelled:
             kept_items.append(item)
         else:
@@ -93,6 +96,12 @@ def find_items(found: Survey, options: Options, ledger: Ledger) -> list[Item]:
             "other names, --negatives has taken those as empty"
         )
     return kept_items
+
+
+def _has_label_file(image: str) -> bool:
+    """LabelImg saves one in place of XML when its format is set to YOLO."""
+    label = f"{os.path.splitext(image)[0]}.txt"
+    return os.path.isfile(label) and os.path.getsize(label) > 0
 
 
 def _choose_kind(found: Survey, options: Options, ledger: Ledger) -> tuple[list[Item], Claims]:
@@ -164,6 +173,15 @@ def _attach(claims: Claims, found: Survey, ledger: Ledger) -> dict[Item, str]:
         elif not usable:
             reason = "labels an image that is left out" if images else "matches no image"
             _leave_xml(ledger, xml, boxes, reason)
+        elif len(usable) == 1 < len(images):
+            _leave_xml(
+                ledger,
+                xml,
+                boxes,
+                "may label an image that is missing or left out",
+                _ambiguity(usable),
+            )
+            suspected.update(usable)
         elif len(images) > 1:
             _leave_xml(ledger, xml, boxes, "matches several images", _ambiguity(usable))
             suspected.update(usable)

@@ -1,18 +1,13 @@
-"""Each image's patient and its path in the output, from which no source can be told."""
+"""Each image's path in the output, from which no source can be told."""
 
-import os
 import re
 from collections import Counter
 from pathlib import PurePath
 
-from converters.grouping import Grouping
 from converters.items import Item
-from darknet_py.ct.pseudonyms import LABELLING_STEM, pseudonym
-from darknet_py.ct.series import grouped
+from converters.layout import DATASET_FOLDER, LABELLING_FOLDER
+from darknet_py.ct.pseudonyms import pseudonym
 from darknet_py.dataset.paths import is_portable
-
-DATASET_FOLDER = "obj"
-LABELLING_FOLDER = "unlabelled"
 
 _PLAIN = re.compile(r"\w[\w.-]{0,120}", re.ASCII)
 
@@ -27,20 +22,14 @@ def name_slice(item: Item, for_labelling: bool) -> None:
         item.path = f"{DATASET_FOLDER}/{item.patient}/{item.series.stem(item.number)}.png"
 
 
-def name_pictures(items: list[Item], grouping: Grouping, rename: bool) -> None:
-    """An ordinary image keeps its stem if every fork can read it, less what names its patient."""
+def name_pictures(items: list[Item], keep_names: bool) -> None:
+    """By pseudonym. If asked, an image keeps a stem that every fork can read."""
     stems = {}
-    for group, members in grouped(items, lambda item: grouping.of_picture(item.source)).items():
-        patient = pseudonym("patient", map(secret, members)) if group else None
-        for item in members:
-            stem = PurePath(item.source).stem
-            item.patient = group if LABELLING_STEM.fullmatch(stem) else patient
-            if group and item.patient:
-                word = re.escape(os.path.basename(group))
-                stem = re.sub(word, item.patient, stem, count=1, flags=re.IGNORECASE)
-            stem = stem.replace(" ", "_")
-            plain = _PLAIN.fullmatch(stem) and is_portable(f"{stem}.png") and not rename
-            stems[item] = stem if plain else pseudonym("image", [secret(item)])
+    for item in items:
+        stem = PurePath(item.source).stem.replace(" ", "_")
+        plain = keep_names and _PLAIN.fullmatch(stem) and is_portable(f"{stem}.png")
+        words = item.patient, pseudonym("image", [secret(item)])
+        stems[item] = stem if plain else "_".join(filter(None, words))
     uses = Counter(stem.lower() for stem in stems.values())
     taken: Counter[str] = Counter()
     for item in sorted(items, key=lambda item: (secret(item), item.labels, item.source)):

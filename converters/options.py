@@ -25,10 +25,11 @@ class Options:
     folds: int | None = None
     seed: int = 0
     group_by: str | None = None
-    """`folder`, or a regular expression whose first group names an image's patient."""
+    """`folder`, `file`, or a regular expression whose first group names an image's patient."""
     augment: bool = False
     negatives: bool = False
     unlabelled: bool = False
     """Write the images that have no XML, for labelling."""
     one_based: bool = False
-    rename: bool = False
+    keep_names: bool = False
+    """Let ordinary images keep their stems, which may name patients."""

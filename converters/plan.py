@@ -13,6 +13,7 @@ from converters.grouping import Grouping
 from converters.items import Item, find_items
 from converters.ledger import Entry, Ledger
 from converters.options import Options, Progress
+from converters.patients import assign_patients, inseparable
 from converters.survey import survey
 from darknet_py.ct.geometry import Transform
 from darknet_py.ct.pseudonyms import LABELLING_STEM
@@ -57,11 +58,12 @@ def make_plan(paths: list[str], options: Options, workers: Workers, progress: Pr
         for item in items:
             naming.name_slice(item, for_labelling=not (item.xml or options.negatives))
     else:
-        naming.name_pictures(items, grouping, options.rename)
+        assign_patients(items, grouping, ledger)
+        naming.name_pictures(items, options.keep_names)
     if samples and not names:
         raise DnpyError("no image has a box, so there are no classes", help="give --classes")
     if samples:
-        divide(samples, len(names), options, ledger)
+        divide(inseparable(samples, grouping, ledger), len(names), options, ledger)
     return Plan(options, ledger, names, sorted(items, key=lambda item: item.path))
 
 

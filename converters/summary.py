@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from converters.items import Item
+from converters.layout import LABELLING_FOLDER
 from converters.ledger import WITH_ITS_XML, Entry
-from converters.naming import LABELLING_FOLDER
 from converters.plan import Plan
 from darknet_py import tables
 from darknet_py.ct.series import grouped

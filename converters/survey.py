@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from converters.grouping import Grouping
+from converters.layout import DATASET_FOLDER, MARKER, SHEET
 from converters.options import Progress
 from converters.voc import Annotation, NotAnAnnotation, read_annotation
 from darknet_py.ct.archive import Archive, examine
 from darknet_py.ct.dicom import DICOM_SUFFIXES, NotASlice, NotDicom, Slice
+from darknet_py.ct.series import assemble
 from darknet_py.detect.images import IMAGE_SUFFIXES
 from darknet_py.errors import DnpyError
 from darknet_py.workers import Workers, batches
@@ -31,14 +33,16 @@ class Survey:
 
 
 def survey(paths: list[str], grouping: Grouping, workers: Workers, progress: Progress) -> Survey:
-    found = Survey()
+    found, copies = Survey(), _earlier_output(paths)
 
     def dicom() -> Iterator[list[Slice] | DnpyError]:
         contents = (one for many in workers.map(_examine_all, batches(paths, 64)) for one in many)
         with progress("Reading") as report:
             for done, (path, content) in enumerate(zip(paths, contents, strict=True), 1):
                 report(done, len(paths))
-                if content is None:
+                if content is None and path in copies:
+                    found.strays.append(Stray("was written by an earlier conversion", path))
+                elif content is None:
                     found.pictures.append(path)
                 elif isinstance(content, Stray):
                     found.strays.append(content)
@@ -50,7 +54,19 @@ def survey(paths: list[str], grouping: Grouping, workers: Workers, progress: Pro
                     yield content
 
     found.archive = Archive.gather(dicom(), grouping.of_slice)
+    if grouping.pattern and len({series.patient for series in found.archive.series}) == 1:
+        # Some anonymisers give every patient the same ID.
+        slices = (slice for series in found.archive.series for slice in series.slices)
+        found.archive.series = assemble(slices, lambda slice: grouping.of_path(slice.path))
     return found
+
+
+def _earlier_output(paths: list[str]) -> set[str]:
+    """Copies of the sources, which would pass for images with no lesion, unless XML was added."""
+    outputs = {os.path.dirname(path) for path in paths if os.path.basename(path) in (SHEET, MARKER)}
+    starts = tuple(os.path.join(o, n) for o in outputs for n in (SHEET, DATASET_FOLDER + os.sep))
+    labelled = {path[:-4] for path in paths if path.startswith(starts) and _suffix(path) == ".xml"}
+    return {p for p in paths if p.startswith(starts) and os.path.splitext(p)[0] not in labelled}
 
 
 def _examine_all(paths: Sequence[str]) -> list[Content]:

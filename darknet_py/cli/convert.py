@@ -45,14 +45,14 @@ def _classes(ctx: click.Context, param: click.Parameter, text: str | None) -> ob
 @click.option("--seed", type=int, default=0, help="Chooses the split.")
 @click.option(
     "--group-by",
-    metavar="folder|REGEX",
+    metavar="folder|file|REGEX",
     help="What tells patients apart where no header does, such as '^(.+?)_'.",
 )
 @click.option("--augment", is_flag=True, help="Add three rotations and two flips to train.")
 @click.option("--negatives", is_flag=True, help="Take images with no XML as free of lesions.")
 @click.option("--all", "unlabelled", is_flag=True, help="Write slices with no XML, for labelling.")
 @click.option("--one-based", is_flag=True, help="Read boxes as VOC's pixels counted from 1.")
-@click.option("--rename", is_flag=True, help="Name ordinary images by pseudonym too.")
+@click.option("--keep-names", is_flag=True, help="Let ordinary images keep their file names.")
 @click.option(
     "--to",
     type=click.Choice(["darknet", "voc", "coco"], case_sensitive=False),

@@ -248,7 +248,9 @@ def _rescale(view: _Header) -> tuple[float, float]:
     slope, intercept = view.number("RescaleSlope"), view.number("RescaleIntercept")
     if slope == 0 or (slope is None and view.text("RescaleSlope")):
         raise DnpyError("has no usable rescale slope, so its HU are unknown")
-    if intercept is None and (view.text("RescaleIntercept") or view.raw("ModalityLUTSequence")):
+    # Unsigned values cannot be HU as they stand, since air is −1000.
+    shifted = view.raw("ModalityLUTSequence") or not view.short("PixelRepresentation")
+    if intercept is None and (view.text("RescaleIntercept") or shifted):
         raise DnpyError("has no usable rescale intercept, so its HU are unknown")
     return slope or 1.0, intercept or 0.0
 

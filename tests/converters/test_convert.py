@@ -11,10 +11,11 @@ import converters.convert
 from converters import phantom, writing
 from converters.voc import read_annotation
 from darknet_py.ct.geometry import Placement
+from darknet_py.ct.keyfile import read_key
 from darknet_py.ct.prepare import prepare
 from darknet_py.ct.recipe import SHIPPED, Recipe, load_recipe
 from darknet_py.dataset import read_labels
-from darknet_py.detect.images import read_image
+from darknet_py.detect.images import read_image, write_image
 from darknet_py.detect.png import encode_png
 from darknet_py.workers import Workers
 from tests.ct.samples import only_series, tissue, write_slice, write_xml
@@ -57,8 +58,8 @@ def test_voc_100_gives_its_recorded_labels(shared, convert):
     result = convert(sources=[source])
     assert result.dataset.names == (source / "voc.names").read_text().split()
     assert len(result.samples()) == 100
-    for sample in result.samples():
-        original = source / "pics" / sample.image.name
+    for name, sample in result.by_source().items():
+        original = source / "pics" / name
         np.testing.assert_allclose(
             sample.labels, read_labels(original.with_suffix(".txt")), atol=2e-6
         )
@@ -289,7 +290,9 @@ def test_the_output_may_lie_in_a_source_but_not_hold_one(src, convert, dnpy):
 
 def test_to_voc_gives_back_the_xml(shared, dnpy, convert, tmp_path):
     source = shared / "data/voc-100"
-    dnpy("convert", convert(sources=[source]).out, "--to=voc", "-o", tmp_path / "voc")
+    dnpy(
+        "convert", convert("--keep-names", sources=[source]).out, "--to=voc", "-o", tmp_path / "voc"
+    )
     for path in (source / "xml").iterdir():
         ours, theirs = (
             read_annotation(tmp_path / "voc/Annotations" / path.name),
@@ -312,6 +315,9 @@ def test_to_coco_straight_from_dicom_loads_in_pycocotools(src, convert, tmp_path
         (tmp_path / "out/images" / image["file_name"]).exists() for image in coco.imgs.values()
     )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "out.key.json", "src"]
+    assert read_key(tmp_path / "out")["sources"].keys() == {
+        f"images/{image['file_name']}" for image in coco.imgs.values()
+    }
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (7, 1, 3), (33, 50), (50, 33, 3)])
@@ -328,3 +334,40 @@ def test_a_lesion_that_the_body_mask_erases_is_reported(src, convert):
     write_xml(src / "a.xml", ("cyst", 60, 100, 64, 104), ("body", 20, 10, 100, 70), size=None)
     changes = convert("--recipe=lung").reasons("boxes_changed")
     assert changes == {"a.xml:2": "is blanked by the recipe"}
+
+
+def photo(path, shade, *boxes):
+    write_image(path, np.full((48, 64), shade, np.uint8))
+    if boxes:
+        write_xml(path.with_suffix(".xml"), *boxes)
+
+
+@pytest.mark.parametrize("options", ["", "--group-by=folder", "--group-by=_(\\d+)_", "--to=voc"])
+def test_ordinary_images_name_nobody(src, convert, options):
+    for shade, name in enumerate(["Smith/John_7734001_1.jpg", "Jones/Mary_7734002_1.png"]):
+        photo(src / name, shade, BOX)
+    for path, data in contents(convert(*options.split()).out).items():
+        for word in ("Smith", "John", "Jones", "Mary", "773400"):
+            assert word.encode() not in bytes(path) + data, path
+
+
+def test_an_earlier_output_among_the_sources_gives_no_negatives(src, convert):
+    photo(src / "a.png", 0, BOX)
+    photo(src / "b.png", 9)
+    first = convert("--negatives", out="src/first").boxes()
+    assert (
+        convert("--negatives", out="src/second").boxes() == first == {"a.png": [BOX], "b.png": []}
+    )
+
+
+def test_an_image_labelled_in_yolo_format_is_no_negative(src, convert):
+    photo(src / "a.png", 0, BOX)
+    photo(src / "b.png", 9)
+    (src / "b.txt").write_text("0 0.5 0.5 0.1 0.1\n")
+    assert list(convert("--negatives").boxes()) == ["a.png"]
+
+
+def test_unsigned_values_with_no_intercept_are_not_taken_for_hu(src, convert):
+    labelled(src)
+    write_slice(src / "Doe/0.dcm", number=0, RescaleIntercept=None, PixelRepresentation=0)
+    assert "HU are unknown" in convert(WINDOW).reasons()["Doe/0.dcm"]

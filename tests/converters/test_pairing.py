@@ -13,7 +13,7 @@ WINDOW = "--window=0:255"
 
 def pairs(xmls, images, numbered=True):
     found = pair_by_stem(xmls.split(), ((path, path) for path in images.split()), numbered)
-    return [" ".join(sorted(paths)) for _, paths in found]
+    return [" ".join(sorted(path or "?" for path in paths)) for _, paths in found]
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,10 @@ def pairs(xmls, images, numbered=True):
         ("a/1.xml a/2.xml", "a/1.dcm b/2.dcm", ["a/1.dcm", ""]),
         ("a/1.xml b/2.xml", "b/1.dcm b/2.dcm", ["", "b/2.dcm"]),
         ("a/1.xml a/old/1.xml", "a/1.dcm", ["a/1.dcm", ""]),
+        ("a/1.xml", "a/IM1 b/1.dcm", ["? b/1.dcm"]),
+        ("xml/a/1.xml", "ct/a/2.dcm ct/b/1.dcm", ["? ct/b/1.dcm"]),
+        ("xml/a/1.xml xml/c/1.xml", "ct/b/1.dcm ct/c/1.dcm", ["? ct/b/1.dcm", "ct/c/1.dcm"]),
+        ("a/1.xml", "a/other.dcm a/ct/1.dcm", ["a/ct/1.dcm"]),
     ],
 )
 def test_stems_pair_within_the_nearest_folder(xmls, images, expected):
@@ -114,7 +118,8 @@ def test_xml_drawn_on_the_output_of_all_finds_its_slice(src, convert, tmp_path):
     alone = convert(sources=[labelled], out="alone")
     assert [sample.info.patient for sample in alone.samples()] == [bright.parent.name]
 
-    assert "XML files are not read" in convert(WINDOW, "--all", "--force").summary["warnings"][0]
+    unasked = convert(WINDOW, "--negatives", "--force")
+    assert unasked.boxes() == {"renamed": [BOX], "a/1.dcm": [], "a/2.dcm": []}
     again = convert(WINDOW, "--force", sources=[src, first.out / "unlabelled"])
     assert again.boxes() == {"renamed": [BOX]}
     assert sorted(first.out.glob("unlabelled/*/*")) == [bright, bright.with_suffix(".xml")]
@@ -128,3 +133,19 @@ def test_frames_of_one_file_are_labelled_through_all(shared, src, convert):
     _, last = sorted(first.out.glob("unlabelled/*/*.png"))
     write_xml(src / f"{last.stem}.xml", BOX, size=(512, 512))
     assert convert(WINDOW, out="second").boxes() == {"ct.dcm#1": [BOX]}
+
+
+def test_xml_of_a_missing_patient_labels_nobody_else(src, convert):
+    for patient in "bc":
+        write_slice(src / f"ct/{patient}/1.dcm", patient=patient)
+    for patient in "ac":
+        write_xml(src / f"xml/{patient}/1.xml", BOX)
+    result = convert(WINDOW, "--negatives")
+    assert result.boxes() == {"ct/c/1.dcm": [BOX]}
+    assert "missing" in result.reasons()["xml/a/1.xml"]
+
+
+def test_thousands_of_parallel_folders_pair():
+    images = [f"ct/p{patient}/series/1.dcm" for patient in range(3000)]
+    xmls = " ".join(f"xml/p{patient}/series/1.xml" for patient in range(3000))
+    assert pairs(xmls, " ".join(images)) == images

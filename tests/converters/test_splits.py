@@ -57,14 +57,17 @@ def test_too_few_patients_leave_a_split_empty(src, convert):
 
 def test_a_patient_in_two_folders_and_studies_is_one(src, convert):
     patients(src, 3, PatientID="same")
-    assert len(convert(WINDOW, "--group-by=folder").samples("train")) == 6
+    result = convert(WINDOW, "--group-by=folder")
+    assert len(result.samples("train")) == 6
+    assert "regular expression" in result.summary["warnings"][0]
+    assert len(convert(WINDOW, r"--group-by=/(p\d)/", out="apart").samples("train")) == 2
 
 
 def test_anonymised_patients_are_told_apart_only_when_asked(src, convert):
     patients(src, 3, PatientID="Anonymous")
     result = convert(WINDOW)
     assert len(result.samples("train")) == 6
-    assert "--group-by" in result.summary["warnings"][-1]
+    assert "--group-by" in result.summary["warnings"][0]
     assert len(convert(WINDOW, "--group-by=folder", out="apart").samples("train")) == 2
 
 
@@ -99,6 +102,42 @@ def test_identical_images_stay_together_and_names_never_clash(src, convert):
     for index, name in enumerate(["a/x.png", "b/X.png", "c/x.bmp", "strawberry.png", "胆.png"]):
         write_image(src / name, np.full((48, 64), min(index, 2), np.uint8))
         write_xml((src / name).with_suffix(".xml"), BOX)
-    result = convert("--split=1:1:1")
+    result = convert("--split=1:1:1", "--keep-names", "--group-by=file")
     assert sorted(len(result.samples(split)) for split in ("train", "valid", "test")) == [1, 1, 3]
     assert len({sample.image.stem.lower() for sample in result.samples()}) == 5
+
+
+def top_folders(result):
+    """For each split, the first folders of its images' sources."""
+    sources = {sample.image: source for source, sample in result.by_source().items()}
+    return [
+        {sources[sample.image].split("/")[0] for sample in result.samples(split)}
+        for split in ("train", "valid", "test")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("folders", "classes", "whole"),
+    [("a b c", "xxx", True), ("a b c", "xyz", False), ("train val test", "xxx", False)],
+)
+def test_folders_of_images_are_patients_unless_classes_or_splits(
+    src, convert, folders, classes, whole
+):
+    for index in range(18):
+        path = src / folders.split()[index % 3] / f"series{index % 2}" / f"{index}.png"
+        write_image(path, np.full((48, 64), index, np.uint8))
+        write_xml(path.with_suffix(".xml"), (classes[index % 3], *BOX[1:]))
+    assert (list(map(len, top_folders(convert()))) == [1, 1, 1]) == whole
+    assert len(convert("--group-by=file", out="apart").samples("train")) == 14
+
+
+@pytest.mark.parametrize(("options", "studies"), [([], 2), (["--group-by=folder"], 1)])
+def test_nameless_patients_in_several_folders_stay_whole(src, convert, options, studies):
+    for patient in range(3):
+        for visit in range(2):
+            path = src / f"p{patient}/{visit}/1.dcm"
+            study = f"1.2.{patient}.{visit % studies}"
+            tags = {"PatientID": "", "PatientName": "", "StudyInstanceUID": study}
+            write_slice(path, None, visit, f"p{patient}", **tags)
+            write_xml(path.with_suffix(".xml"), BOX)
+    assert list(map(len, top_folders(convert(WINDOW, *options)))) == [1, 1, 1]
