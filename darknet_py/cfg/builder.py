@@ -1,6 +1,6 @@
 """Write a cfg in Python."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Literal, TypedDict, Unpack
 
 from darknet_py.cfg.document import Cfg
@@ -88,6 +88,7 @@ class Builder(Stack):
         self, x: Handle, classes: int, anchors: Anchors, mask: Sequence[int] = (), **keys: Value
     ) -> Handle:
         """A head and the convolution that feeds it. Anchors are in pixels; no mask means all."""
+        _check_pairs(anchors)
         mask = mask if len(mask) else range(len(anchors))
         activation = "logistic" if keys.get("new_coords") else "linear"
         x = self.conv(x, len(mask) * (5 + classes), activation=activation, batch_normalize=False)
@@ -97,6 +98,7 @@ class Builder(Stack):
 
     def region(self, x: Handle, classes: int, anchors: Anchors, **keys: Value) -> Handle:
         """YOLOv2's head and the convolution that feeds it. Anchors are in cells."""
+        _check_pairs(anchors)
         x = self.conv(x, len(anchors) * (5 + classes), activation="linear", batch_normalize=False)
         keys = {"softmax": 1, **keys}
         return self.layer("region", x, anchors=anchors, classes=classes, num=len(anchors), **keys)
@@ -136,3 +138,9 @@ class Builder(Stack):
                 entries = (f"{entry.key}={entry.value}" for entry in section.entries)
                 return f"in {' '.join([section.header, *entries])}: "
         return ""
+
+
+def _check_pairs(anchors: Anchors) -> None:
+    """A flat list, as a cfg has it, would count each anchor twice."""
+    if not all(isinstance(anchor, Sized) and len(anchor) == 2 for anchor in anchors):
+        raise DnpyError("each anchor is a width and a height", help="write [(10, 14), (23, 27)]")

@@ -105,3 +105,10 @@ def test_the_manuals_examples_do_what_it_says(tmp_path, monkeypatch):
     assert structure("mip-my-hard.cfg") == structure("mip-my")
     [blocks] = examples("blocks.md", "ini")
     assert expand(Cfg(blocks)).text.endswith("[route]\nlayers=-7,6\n")
+
+
+@pytest.mark.parametrize("head", [Builder.yolo, Builder.region])
+def test_a_flat_list_of_anchors_is_refused(head):
+    net = Builder(64, 64)
+    with pytest.raises(DnpyError, match="a width and a height"):
+        head(net, net.input, 2, [10, 14, 23, 27])
