@@ -47,7 +47,7 @@ CASES = {
     "table-3": Case(ROOT / "cfg/yolov3-tiny-fire.cfg", 60),
     "yolov4-tiny": Case(DATA / "upstream-cfg/yolov4-tiny.cfg", 40, ("darknet",)),
     "yolo-fastest": Case(DATA / "models/yolo-fastest-1.1/yolo-fastest-1.1.cfg", 200),
-    "yolov4": Case(DATA / "upstream-cfg/yolov4.cfg", 4, ("darknet",)),
+    "yolov4": Case(DATA / "upstream-cfg/yolov4.cfg", 8, ("darknet",)),
     "mip-my": Case(ROOT / "cfg/mip-my.cfg", 10, ("darknet", "opencv4")),
 }
 OURS = {"dnpy-auto": "dnpy", "dnpy-onnxruntime": "dnpy, base install"}

@@ -50,5 +50,7 @@ class _HeadDecoder:
         if floor is not None and self.is_gated:
             (objectness,) = evaluate(self.gate, rows)
             kept = np.flatnonzero((objectness > floor).any(0))
+            if not len(kept):
+                return [rows[:, :0, : node.shape[2]] for node in self.decode.outputs.values()]
             rows, priors = rows[:, kept], priors[:, kept]
         return evaluate(self.decode, np.concatenate([rows, priors.repeat(len(rows), 0)], 2))
