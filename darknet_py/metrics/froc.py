@@ -163,10 +163,9 @@ def _target(found: Linker, row: int, truths: Linker) -> int:
 
 def _curve(steps: Doubles, studies: int, lesions: int) -> Doubles:
     steps = steps[np.argsort(-steps[:, 0], kind="stable")]
-    points: Doubles = np.column_stack([steps[:, 0], steps[:, 1:].cumsum(axis=0)])
+    points = np.column_stack([steps[:, 0], steps[:, 1:].cumsum(axis=0)])
     # No threshold parts equal scores.
     points = points[np.diff(points[:, 0], append=-1) != 0]
     # False lesions run together at low thresholds, which must not pass for having fewer.
     points[:, 1] = np.maximum.accumulate(points[:, 1])
-    points /= 1, studies, max(lesions, 1)
-    return points
+    return np.asarray(points / (1, studies, max(lesions, 1)))

@@ -84,8 +84,8 @@ def _share_out_damage(archive: Archive, items: list[Source]) -> dict[str, list[D
 
 def _without_ct(paths: Sequence[StrPath], used: set[str]) -> dict[str, list[DnpyError]]:
     """The paths that are not, and do not hold, one of the `used` folders."""
-    above = {parent for folder in used for parent in PurePath(folder).parents}
-    known = set(map(os.path.realpath, [*used, *above]))
+    above = {str(parent) for folder in used for parent in PurePath(folder).parents}
+    known = {os.path.realpath(folder) for folder in used | above}
     return {
         os.path.abspath(path): [DnpyError("holds no CT slices", path)]
         for path in paths
