@@ -112,6 +112,8 @@ def _find_names(owners: list[Path], count: int) -> Path | None:
         # Not hidden ones: on a shared drive, macOS leaves a ._obj.names beside obj.names.
         pattern = "[!.]*.[nN][aA][mM][eE][sS]"
         paths = list(owner.parent.glob(pattern)) if owner.is_file() else []
+        if len(paths) > 1:  # Some are other weights' own, as `weights transfer` leaves them.
+            paths = [path for path in paths if not path.with_suffix(".weights").exists()]
         with suppress(DnpyError):  # It may belong to something else entirely.
             if len(paths) == 1 and len(read_names(paths[0])) == count:
                 return paths[0]

@@ -24,6 +24,7 @@ def find(name: StrPath, suffix: str = ".cfg") -> Path:
     stem = path.name.removesuffix(suffix)
     if stem in names(suffix):
         return FOLDER / f"{stem}{suffix}"
-    meant = did_you_mean(stem, names(suffix))
+    longer = (name for name in names(suffix) if name.startswith(f"{stem}-"))
+    meant = next(longer, None) or did_you_mean(stem, names(suffix))
     help = f"did you mean {meant}?" if meant else f"dnpy ships {', '.join(names(suffix))}"
     raise DnpyError("there is no such file", path, help=help)

@@ -33,6 +33,7 @@ def card(tmp_path):
         ({"other.names": "a\nb\nc"}, "01"),
         ({"other.names": "a\n\n\nb\nc"}, "01"),
         ({"one.names": "a\nb", "two.names": "c\nd"}, "01"),
+        ({"one.names": "a\nb", "two.names": "c\nd", "two.weights": ""}, "ab"),
     ],
 )
 def test_names_are_found_by_stem_then_by_folder(card, files, names):
