@@ -72,13 +72,12 @@ class Filters:
     rules: str | None
 
     def __call__(self, model: "Model", thresh: float, nms: str | None) -> "Postprocess":
-        from darknet_py import shipped
         from darknet_py.detect.rules import Rules
 
         kind = nms or model.nms.kind
         chosen = replace(model.nms, kind=kind, threshold=self.nms_thresh, sigma=self.sigma)
-        rules = self.rules and Rules.read(shipped.find(self.rules, ".rules.toml"), model.names)
-        return model.postprocess(thresh, chosen, rules or None)
+        rules = Rules.read(self.rules, model.names) if self.rules else None
+        return model.postprocess(thresh, chosen, rules)
 
 
 def say_files(model: "Model") -> None:

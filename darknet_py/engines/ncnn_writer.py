@@ -116,6 +116,7 @@ def _with_batch_axis(node: Node, _: Shared) -> Node | None:
 
 
 def _new_blobs(layer: _Layer, number: int, readers: dict[Node, list[str]]) -> list[str]:
+    """Name a blob for each input of the layer, and list it among the readers of its source."""
     names = [f"x{number}_{n}" for n in range(len(layer.inputs))]
     for source, name in zip(layer.inputs, names, strict=True):
         readers[source].append(name)
@@ -144,7 +145,7 @@ def _layers(graph: Graph) -> dict[Node, _Layer]:
         if node not in needed:
             continue
         if len(node.shape) > MAX_RANK:
-            raise _lacks(f"a tensor of {len(node.shape) - 1} axes, which this network has")
+            raise _lacks(f"this network's tensor of {len(node.shape) - 1} axes")
         activation = _activation(node.op)
         if activation and isinstance((x := node.inputs[0]).op, ops.Conv) and graph.uses[x] == 1:
             layers[node] = _layer(x)
