@@ -9,7 +9,7 @@ FORMATS = ("text", "markdown", "csv", "latex")
 
 Row = Sequence[object]
 
-_NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?[%×]?|[-–]?")
+_NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+| ± [\d.]+)?[%×]?|[-–]?")
 _LATEX = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}
     | {

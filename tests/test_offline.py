@@ -1,6 +1,7 @@
 """ONNX Runtime and OpenVINO report usage unless stopped, so the system calls are watched."""
 
 import os
+import socket
 import subprocess
 import sys
 
@@ -10,6 +11,8 @@ from darknet_py.engines import ENGINES
 from tests.reference.cases import CASES
 
 CFG = CASES[0].with_stem("yolo")
+
+SENDING = "trace=connect,sendto,sendmsg,sendmmsg"
 
 RUN_ENGINE = """
 import sys, time, numpy, darknet_py
@@ -28,7 +31,7 @@ def watched(program, tmp_path):
         home.mkdir()
         # Both libraries keep quiet of their own accord when they think that they are in CI.
         environment = {"HOME": str(home), "PATH": os.environ["PATH"]}
-        trace = [program("strace"), "-f", "--seccomp-bpf", "-e", "trace=socket,connect", "-o", log]
+        trace = [program("strace"), "-f", "--seccomp-bpf", "-e", SENDING, "-o", log]
         subprocess.run([*trace, sys.executable, *args], env=environment, cwd=tmp_path, check=True)
         calls = [line for line in log.read_text().splitlines() if "AF_INET" in line]
         left = [path.relative_to(home) for path in home.rglob("*") if path.is_file()]
@@ -46,6 +49,7 @@ def test_the_demo_stays_offline(watched):
     assert watched("-m", "darknet_py", "demo", "-o", "demo") == ([], [])
 
 
-def test_the_watch_sees_a_socket(watched):
-    calls, _ = watched("-c", "import socket; socket.socket().close()")
+def test_the_watch_sees_a_connection(watched):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        calls, _ = watched("-c", f"import socket; socket.create_connection({server.getsockname()})")
     assert calls
