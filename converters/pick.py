@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,13 +12,13 @@ from converters.voc import Annotation, Box, write_annotation
 from darknet_py.ct.prepare import SeriesReader
 from darknet_py.ct.pseudonyms import LABELLING_STEM
 from darknet_py.ct.scan import Search, Source, Sources
-from darknet_py.ct.scan.journal import Journal
+from darknet_py.ct.scan.journal import Journal, protect_foreign, written_settings
 from darknet_py.ct.scan.search import Searched
 from darknet_py.ct.series import Series
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.images import write_image
 from darknet_py.errors import DnpyError
-from darknet_py.files import StrPath, read_text, write_text
+from darknet_py.files import StrPath, write_text
 
 VERSION = 1
 SETTINGS, CLASSES = "pick.json", "predefined_classes.txt"
@@ -48,9 +47,11 @@ class PickFolder:
         self._journal = Journal(self.path, _decisive(self.settings))
         matches = (LABELLING_STEM.fullmatch(xml.stem) for xml in self.path.glob("*.xml"))
         self._present = {match["slice"]: match for match in matches if match}
-        if self._present and self._earlier_settings() != _decisive(self.settings):
+        earlier = written_settings(self.path / SETTINGS) or {}
+        if self._present and _decisive(earlier) != _decisive(self.settings):
             message = "holds slices that were picked with another model, recipe or setting"
             raise DnpyError(message, path, help="name a new folder; this one may hold corrections")
+        protect_foreign(self.path / SETTINGS, self.path / CLASSES)
 
     def pick(
         self, sources: Sources, advance: Callable[[int], None] = lambda slices: None
@@ -67,11 +68,6 @@ class PickFolder:
             else:
                 patient = patients.get(source.series.patient, source.series.patient)
                 yield self._pick(source, replace(source.series, patient=patient), advance)
-
-    def _earlier_settings(self) -> object:
-        with suppress(DnpyError, ValueError, RecursionError, KeyError, TypeError):
-            return _decisive(json.loads(read_text(self.path / SETTINGS))["settings"])
-        return None
 
     def _earlier_patients(self, sources: Sources) -> dict[str, str]:
         """A new series may change its patient's pseudonym, and one patient would pass for two."""

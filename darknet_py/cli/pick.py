@@ -52,6 +52,7 @@ def command(
                 if not as_json:
                     earlier = " (from an earlier run)" if result.reused else ""
                     counts = f"{len(result.stems)} of {row['slices']} slices"
+                    counts = counts if row["read"] else "Could not be read"
                     output.show(f"{row['source']}, series {row['series']}: {counts}{earlier}")
     finally:
         key = studies.add_to_key(out, picked)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 FAULTS_SHOWN = 5
 
-strict_option = click.option("--strict", is_flag=True, help="Fail if anything could not be read.")
+strict_option = click.option("--strict", is_flag=True, help="Fail on an incomplete series too.")
 
 
 def search_options(command: Command) -> Command:
@@ -81,7 +81,8 @@ def read_sources(paths: Sequence[Path], out: Path) -> "Sources":
     read_key(out)
     sources = Sources.read(paths, lambda files: output.track(files, "Files", len(files)))
     for reason, count in sources.left_out.items():
-        output.note(f"Left out {count} file{'s' * (count > 1)}: {reason}")
+        files = "1 file, which" if count == 1 else f"{count} files, each of which"
+        output.note(f"Left out {files} {reason}.")
     return sources
 
 
@@ -119,6 +120,8 @@ def check_outcome(total: int, unreadable: int, flawed: int, strict: bool) -> Non
     """`flawed` counts the series with any fault, the unreadable among them."""
     if unreadable == total:
         raise DnpyError("no CT series could be read")
+    if unreadable:
+        raise DnpyError(f"{unreadable} of {total} series could not be read; the others are done")
     if flawed:
         message = f"{flawed} of {total} series could not be handled in full"
         if strict:

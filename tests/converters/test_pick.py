@@ -91,13 +91,15 @@ def test_a_patient_keeps_one_name_as_the_archive_grows(pick, tmp_path):
     assert (len({patient for patient, _ in names}), len(names)) == (1, 5)
 
 
-def test_a_damaged_study_is_reported_and_passed(pick, studies):
+def test_a_damaged_study_is_reported_and_passed(dnpy, studies, tmp_path):
     for path in studies[0].folder.iterdir():
         path.write_bytes(path.read_bytes()[:5000])
-    sound, damaged = pick()["series"]
+    folders = studies[0].folder.parent, "-o", tmp_path / "picked"
+    result = dnpy("pick", *MODEL, *folders, "--require=cyst", "--json", status=1)
+    sound, damaged = json.loads(result.stdout)["series"]
     assert sound["picked"]
     assert (damaged["source"], len(damaged["faults"])) == (str(studies[0].folder), 12)
-    assert "1 of 2 series" in pick("--strict", status=1)
+    assert "1 of 2 series" in result.stderr
 
 
 def test_an_unknown_class(pick, studies):

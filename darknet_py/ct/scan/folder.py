@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from darknet_py import extras
 from darknet_py.ct.scan import report
 from darknet_py.ct.scan.findings import UNREADABLE, Entry, Findings, unreadable_entry
-from darknet_py.ct.scan.journal import Journal
+from darknet_py.ct.scan.journal import Journal, protect_foreign
 from darknet_py.ct.scan.search import Search
 from darknet_py.ct.scan.sources import Source, Sources
 from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath, read_bytes, write_bytes, write_text
 
 VERSION = 1
-REPORT, INDEX = "report.html", "index.html"
+REPORT, INDEX, TABLE, DOCUMENT = "report.html", "index.html", "lesions.csv", "lesions.json"
 
 
 class Result(NamedTuple):
@@ -39,10 +39,7 @@ class ScanFolder:
         names = search.model.names
         self.settings = search.settings | {"classes": [names[i] for i in classes] or list(names)}
         self._journal = Journal(self.path, self.settings)
-        ours = self._journal.folder.exists() or (self.path / "lesions.json").exists()
-        for page in (self.path / REPORT, self.path / INDEX):
-            if page.exists() and not ours:
-                raise DnpyError("is not from a scan and would be lost", page, help="use another -o")
+        protect_foreign(*(self.path / name for name in (DOCUMENT, REPORT, INDEX, TABLE)))
 
     def scan(
         self, sources: Sources, advance: Callable[[int], None] = lambda slices: None
@@ -54,13 +51,14 @@ class ScanFolder:
     def finish(self, results: Sequence[Result]) -> dict[str, Any]:
         """Write the files over all series, and return what lesions.json holds."""
         entries = [result.entry for result in results]
+        document = {"version": VERSION, "settings": self.settings, "series": entries}
+        # First, as it marks the others as ours.
+        write_text(self.path / DOCUMENT, json.dumps(document, indent=1) + "\n")
         index = report.index_page(entries, self.settings)
         only = entries[0]["report"] if len(entries) == 1 else None
         write_bytes(self.path / INDEX, index)
         write_bytes(self.path / REPORT, read_bytes(self.path / only, 2048 * MIB) if only else index)
-        write_text(self.path / "lesions.csv", report.csv(entries))
-        document = {"version": VERSION, "settings": self.settings, "series": entries}
-        write_text(self.path / "lesions.json", json.dumps(document, indent=1) + "\n")
+        write_text(self.path / TABLE, report.csv(entries))
         return document
 
     def _scan(self, source: Source, advance: Callable[[int], None]) -> Result:

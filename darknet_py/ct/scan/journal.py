@@ -15,6 +15,21 @@ VERSION = 1
 FOLDER = ".done"
 
 
+def written_settings(path: Path) -> dict[str, Any] | None:
+    """The settings in a lesions.json or pick.json. None if it is absent or someone else's."""
+    with suppress(DnpyError, ValueError, RecursionError, TypeError, KeyError):
+        settings = dict(json.loads(read_text(path, 1024 * MIB))["settings"])
+        return settings if "dnpy" in settings else None
+    return None
+
+
+def protect_foreign(document: Path, *others: Path) -> None:
+    """Refuse to replace these files, unless `document` shows that an earlier run wrote them."""
+    present = [path for path in (*others, document) if path.exists()]
+    if present and written_settings(document) is None:
+        raise DnpyError("is not from dnpy and would be lost", present[0], help="use another -o")
+
+
 class Journal:
     """A record holds only for the same settings and `context`, and unchanged source files."""
 

@@ -1,6 +1,7 @@
 """What there is to search: each series with its damaged files, and the studies that have none."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,9 @@ from darknet_py.ct.dicom import NotDicom
 from darknet_py.ct.series import Series, grouped
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath, list_files
+
+# 0001.dcm, IM0001 or CT.1.2.840.5, but not the ._0001.dcm that macOS leaves on a shared drive.
+_SLICE_NAME = re.compile(r"[^.].*\.(dcm|ima)|([a-z]{1,5}[._-]?)?\d[\d._-]*", re.IGNORECASE)
 
 
 @dataclass
@@ -33,7 +37,7 @@ class Source:
 class Sources(NamedTuple):
     items: list[Source]
     left_out: Counter[str]
-    """How many sound files are not used, by reason."""
+    """How many sound files are not used, by reason. Label files go without saying."""
 
     @classmethod
     def read(
@@ -45,12 +49,17 @@ class Sources(NamedTuple):
         files = list(dict.fromkeys(list_files(paths)))
         archive = Archive.gather(map(examine, track(files)))
         items = [Source(s.name, _folder(s.slices[0].path), s) for s in archive.series]
-        unread = _share_out_damage(archive, items)
+        wrecked = filter(_is_wrecked, archive.skipped)
+        unread = _share_out_damage([*archive.damaged, *wrecked], items)
         used = {_folder(file) for item in items for file in item.files}
         used |= {*unread, *(_folder(copy.path) for copy, _ in archive.copies)}
         for number, (path, faults) in enumerate((unread | _without_ct(paths, used)).items(), 1):
             items.append(Source(f"unreadable-{number}", path, None, faults))
-        left_out = Counter(error.message for error in archive.skipped)
+        left_out = Counter(
+            error.message
+            for error in archive.skipped
+            if not (_is_wrecked(error) or str(error.file).lower().endswith(".xml"))
+        )
         left_out.update("repeats another slice" for _ in archive.copies)
         return cls(items, left_out)
 
@@ -63,19 +72,13 @@ class Sources(NamedTuple):
         return sum(len(series.slices) for series in self.series)
 
 
-def _share_out_damage(archive: Archive, items: list[Source]) -> dict[str, list[DnpyError]]:
+def _share_out_damage(damaged: list[DnpyError], items: list[Source]) -> dict[str, list[DnpyError]]:
     """Give each damaged file to every series in its folder, and return those of other folders."""
     residents = defaultdict(list)
     for item in items:
         for folder in set(map(_folder, item.files)):
             residents[folder].append(item)
-    # A slice that has lost its first bytes is known only by its name.
-    wrecked = [
-        error
-        for error in archive.skipped
-        if isinstance(error, NotDicom) and _named_as_dicom(str(error.file))
-    ]
-    damage = grouped([*archive.damaged, *wrecked], lambda error: _folder(str(error.file)))
+    damage = grouped(damaged, lambda error: _folder(str(error.file)))
     for folder, faults in damage.items():
         for item in residents.get(folder, ()):
             item.faults += faults
@@ -99,6 +102,7 @@ def _folder(path: StrPath) -> str:
     return whole if os.path.isdir(whole) else os.path.dirname(whole)
 
 
-def _named_as_dicom(file: str) -> bool:
-    # macOS leaves a hidden ._0001.dcm beside each file on a shared drive.
-    return file.lower().endswith((".dcm", ".ima")) and not os.path.basename(file).startswith(".")
+def _is_wrecked(skipped: DnpyError) -> bool:
+    """A slice that has lost its first bytes is known only by its name."""
+    name = os.path.basename(str(skipped.file))
+    return isinstance(skipped, NotDicom) and bool(_SLICE_NAME.fullmatch(name))

@@ -43,7 +43,7 @@ def test_nothing_found_differs_from_not_read(dnpy, tmp_path):
     (archive / "one lost file" / "0005.dcm").unlink()
     (tmp_path / "empty").mkdir()
 
-    result = dnpy("scan", *MODEL, archive, tmp_path / "empty", "-o", out, "--json")
+    result = dnpy("scan", *MODEL, archive, tmp_path / "empty", "-o", out, "--json", status=1)
     series = json.loads(result.stdout)["series"]
     assert {entry["source"]: entry["status"] for entry in series} == {
         str(archive / "healthy"): "nothing-found",
@@ -60,9 +60,11 @@ def test_nothing_found_differs_from_not_read(dnpy, tmp_path):
     assert len(rows) == sum(len(entry["lesions"]) or 1 for entry in series)
     assert (out / "report.html").read_text().count('href="series/') == 5
 
-    again = dnpy("scan", *MODEL, archive, "-o", out, "--strict", status=1)
+    again = dnpy("scan", *MODEL, archive, "-o", out, status=1)
     assert again.stdout.count(REUSED) == 5
     assert "0012.dcm: is cut short" in again.stderr
+    dnpy("scan", *MODEL, archive / "one bad file", "-o", out)
+    dnpy("scan", *MODEL, archive / "one bad file", "-o", out, "--strict", status=1)
     dnpy("scan", *MODEL, archive / "wrecked", "-o", out, status=1)
     assert [entry["status"] for entry in scanned(out)] == ["unreadable"]
     assert "Could not be read" in (out / "report.html").read_text()
@@ -170,11 +172,56 @@ def test_refusals(dnpy, tmp_path):
         ((bare[0], "-w", bare[1], study, "-o", out), "needs a recipe"),
         ((*MODEL, study, "-o", out, "--classes", "stones"), "did you mean 'stone'"),
         ((*MODEL, tmp_path / "absent", "-o", out), "no such file"),
-        ((*MODEL, study, "-o", tmp_path), "index.html: is not from a scan"),
+        ((*MODEL, study, "-o", tmp_path), "index.html: is not from dnpy"),
         ((*MODEL, study, "-o", bare[0]), "not a folder"),
     ):
         assert cause in dnpy("scan", *arguments, status=1).stderr
     assert not out.exists()
+
+
+@pytest.mark.parametrize("name", ["IM0003", "00000003", "CT.1.2.840.3", "3.IMA"])
+def test_a_wiped_slice_is_damage_under_any_usual_name(dnpy, tmp_path, name):
+    archive = tmp_path / "archive"
+    small_study(archive / "part", slices=2, lesions=0)
+    (archive / "whole").mkdir()
+    for folder in ("part", "whole"):
+        (archive / folder / name).write_bytes(bytes(3000))
+    result = dnpy("scan", *MODEL, archive, "-o", tmp_path / "out", status=1)
+    assert [entry["status"] for entry in scanned(tmp_path / "out")] == ["incomplete", "unreadable"]
+    assert "Left out" not in result.stderr
+
+
+def test_stray_files_are_counted_but_labels_are_not(dnpy, tmp_path):
+    study = small_study(tmp_path / "study", labels=True).folder
+    command = "scan", *MODEL, study, "-o", tmp_path / "out", "--strict"
+    assert "Left out" not in dnpy(*command).stderr
+    for name in ("VERSION", "._0001.dcm", "0001.png", "more.zip"):
+        (study / name).write_text("stray")
+    assert "Left out 4 files, each of which is not DICOM." in dnpy(*command).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        (["scan"], "lesions.csv"),
+        (["scan"], "lesions.json"),
+        (["pick", "--require=cyst"], "predefined_classes.txt"),
+        (["pick", "--require=cyst"], "pick.json"),
+    ],
+)
+def test_the_users_own_files_are_not_replaced(dnpy, tmp_path, command, name):
+    study, mine = small_study(tmp_path / "study", slices=1).folder, '{"settings": {}}'
+    (tmp_path / name).write_text(mine)
+    assert "would be lost" in dnpy(*command, *MODEL, study, "-o", tmp_path, status=1).stderr
+    assert (tmp_path / name).read_text() == mine
+
+
+def test_pick_tells_an_unreadable_study_from_one_with_nothing_to_pick(dnpy, tmp_path):
+    small_study(tmp_path / "archive", slices=1)
+    (tmp_path / "empty").mkdir()
+    folders = tmp_path / "archive", tmp_path / "empty"
+    result = dnpy("pick", *MODEL, *folders, "--require=cyst", "-o", tmp_path / "out", status=1)
+    assert "unreadable-1: Could not be read" in result.stdout
 
 
 def test_real_files_of_every_kind(dnpy, shared, tmp_path):

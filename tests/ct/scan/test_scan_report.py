@@ -111,7 +111,7 @@ def test_slices_with_no_place_have_no_reformats(view, tmp_path):
 def test_the_index_names_every_series(dnpy, open_page, tmp_path):  # noqa: F811
     small_study(tmp_path / "a", 9011, lesions=0)
     (tmp_path / "b").mkdir()
-    dnpy("scan", *MODEL, tmp_path / "a", tmp_path / "b", "-o", tmp_path / "out")
+    dnpy("scan", *MODEL, tmp_path / "a", tmp_path / "b", "-o", tmp_path / "out", status=1)
     page = open_page(tmp_path / "out" / "index.html")
     first, second = page.locator("#series tbody tr").all_inner_texts()
     assert ["Nothing found" in first, "Could not be read" in second] == [True, True]
