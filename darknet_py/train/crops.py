@@ -27,7 +27,7 @@ STRAY = 0.35
 """How far from a crop's middle its object may be, as a share of the crop."""
 LEAST_VISIBLE = 0.4
 
-ZOOM, SQUASH, GAIN = 1.2, 1.08, 1.15
+ZOOM, SQUASH, GAIN = 1.15, 1.08, 1.15
 DEGREES = 10
 SLIP = 0.08
 """How far past the image's edge a crop may reach, as a share of the crop."""

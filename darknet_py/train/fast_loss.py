@@ -17,7 +17,7 @@ SCORING_RADIUS = 1
 """Cells whose centre is this near to a truth's, in cells, learn to give it a score."""
 BOX_RADIUS = 1.45
 """Cells this near learn its box, so that what they do score falls to NMS and is no false alarm."""
-BOX_WEIGHT = 2
+BOX_WEIGHT = 4
 
 _NEIGHBOURS = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
 

@@ -77,7 +77,11 @@ class Loop:
         """Whether any process has been told to stop."""
         history, start = self.history, monotonic()
         torch.manual_seed(hash((self.loader.seed, moment.step, self.world.rank)))  # For dropout.
-        loss = float(self.stepper.step(batch, moment))
+        try:
+            loss = float(self.stepper.step(batch, moment))
+        except torch.OutOfMemoryError as error:
+            message = f"{batch.plan.mini_batch} images at once do not fit in the GPU's memory"
+            raise DnpyError(message, help="raise subdivisions, or lower --batch") from error
         loss, now, stopping = self.world.mean(loss, monotonic() - self._origin, stop)
         if not math.isfinite(loss):
             raise self._diverged(moment.step)

@@ -12,13 +12,13 @@ from darknet_py import weights
 from darknet_py.dataset import Sample
 from darknet_py.engines.torch import Module
 from darknet_py.errors import DnpyError
-from darknet_py.layers.convolution import Convolutional
 from darknet_py.network import Network
 from darknet_py.train import keys
 from darknet_py.train.crops import CropSampler
 from darknet_py.train.examples import Images, Sampler
 from darknet_py.train.fast_loss import fast_loss
 from darknet_py.train.grid import Grid
+from darknet_py.train.initial import fast_initial
 from darknet_py.train.jitter import JitterSampler
 from darknet_py.train.loader import Truths
 from darknet_py.train.optimizers import darknet_optimizers, fast_optimizers
@@ -99,20 +99,10 @@ def _fast(network: Network, images: Images, settings: Settings) -> Method:
         f"It trains at {', then '.join(f'{w}×{h}' for w, h in sizes)}.",
         settings.steps,
         None if settings.steps else 60 * (settings.minutes or FAST_MINUTES),
-        partial(_he_initial, network, settings.seed),
+        partial(fast_initial, network, settings.seed),
         sampler,
         fast_loss,
         partial(fast_optimizers, network, pixels=sampler.plan(Moment(1, 0)).pixels),
         Schedule(rate, partial(cosine, floor=FAST_FLOOR), FAST_BURN_IN, power=1, fitted=True),
         lambda before, after: 1 - math.pow(before / after, 1 / FAST_MEMORY),
     )
-
-
-def _he_initial(network: Network, seed: int) -> weights.Tensors:
-    """Darknet's start has a third of He's variance, so without batch norm the signal fades."""
-    tensors, feeders = weights.initial(network, seed), {head.feeder for head in network.heads}
-    for layer in network.layers:
-        bare = isinstance(layer, Convolutional) and not layer.normalized
-        if bare and layer.stored and layer not in feeders:
-            tensors[f"{layer.index}.weights"] *= math.sqrt(3)
-    return tensors

@@ -10,6 +10,8 @@ from darknet_py.layers.net import Net
 
 MAX_BURN_IN = 0.1
 """The share of a run that burn-in may take when the schedule is fitted into another length."""
+MAX_RATE = 1e30
+"""Within float32, so that an absurd rate ends as a NaN loss, like any other that is too high."""
 
 
 class Moment(NamedTuple):
@@ -33,7 +35,7 @@ class Schedule:
         if self.fitted:
             warmth = max(warmth, moment.progress / MAX_BURN_IN)
         factor: float = warmth**self.power if warmth < 1 else self.policy(moment.progress)
-        return self.rate * factor
+        return min(self.rate * factor, MAX_RATE)
 
 
 def cosine(progress: float, floor: float = 0) -> float:
@@ -48,9 +50,9 @@ def darknet_policy(net: Net, iterations: int, progress: float) -> float:
             pairs = zip(net.steps, net.scales, strict=False)
             return math.prod(scale for step, scale in pairs if step <= t)
         case "step":
-            return math.pow(net.scale, t // net.step)
+            return _power(net.scale, t // net.step)
         case "exp":
-            return math.pow(net.gamma, t)
+            return _power(net.gamma, t)
         case "poly":
             return math.pow(1 - t / iterations, net.power)
         case "random":
@@ -63,3 +65,10 @@ def darknet_policy(net: Net, iterations: int, progress: float) -> float:
                 t, cycle = t - cycle, cycle * net.sgdr_mult
             return cosine(t / cycle, net.learning_rate_min / (net.learning_rate or 1))
     return 1
+
+
+def _power(base: float, exponent: int) -> float:
+    try:
+        return math.pow(base, exponent)
+    except OverflowError:
+        return MAX_RATE

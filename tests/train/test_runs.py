@@ -135,7 +135,7 @@ def test_minutes_fit_the_whole_schedule(small_set, tmp_path, monkeypatch):
 
 def test_nan_stops_the_run_and_keeps_good_weights(small_set, tmp_path, dnpy):
     cfg, out = nets.write(tmp_path, normalize=0), tmp_path / "run"
-    assert "NaN" in dnpy("train", small_set, cfg, "-o", out, "--rate", 1e20, status=1).stderr
+    assert "NaN" in dnpy("train", small_set, cfg, "-o", out, "--rate", 1e40, status=1).stderr
     assert weights.read(out / "last.weights", dn.Network.read(cfg))
 
 

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from darknet_py import Network, shipped
+from darknet_py import Network, shipped, weights
 from darknet_py.cfg.edit import change
 from darknet_py.dataset import Dataset
+from darknet_py.engines.torch import Module
 from darknet_py.layers.heads import Yolo
 from darknet_py.train import Settings
+from darknet_py.train.initial import fast_initial
 from darknet_py.train.loader import Loader
 from darknet_py.train.method import choose_method
 from darknet_py.train.optimizers import Muon
@@ -49,18 +51,18 @@ def test_every_shipped_cfg_takes_a_step(name, small_set):
 
 def test_sgd_is_darknets_update(small_set):
     keys = {"net": "learning_rate=.01 momentum=.8 decay=.1", "second": "learning_rate=.5"}
-    (weights, _), *steps = [
+    (expected, _), *steps = [
         (tensors, gradients and {name: g.clone() for name, g in gradients.items() if g is not None})
         for tensors, gradients in run(nets.network(**keys), small_set, 3)
     ]
-    velocity = dict.fromkeys(weights, 0)
+    velocity = dict.fromkeys(expected, 0)
     for found, gradients in steps:
         for name, gradient in gradients.items():
             decay = 0.1 * name.endswith("weights")
-            velocity[name] -= 4 * gradient.numpy() + decay * 4 * weights[name]
-            weights[name] += (0.005 if name.startswith("1.") else 0.01) / 4 * velocity[name]
+            velocity[name] -= 4 * gradient.numpy() + decay * 4 * expected[name]
+            expected[name] += (0.005 if name.startswith("1.") else 0.01) / 4 * velocity[name]
             velocity[name] *= 0.8
-            np.testing.assert_allclose(found[name], weights[name], atol=1e-5)
+            np.testing.assert_allclose(found[name], expected[name], atol=1e-5)
 
 
 def test_adams_first_step_is_the_rate(small_set):
@@ -114,3 +116,13 @@ def test_muon_steps_about_equally_in_every_direction():
     singular = torch.linalg.svdvals(weights.detach().flatten(1)) / (0.2 * 6)
     assert 0.6 < singular.min() <= singular.max() < 1.25
     assert ((weights * weights.grad).sum((1, 2, 3)) < 0).all()
+
+
+def test_the_fast_start_keeps_the_signal_alive_without_batch_norm():
+    network = Network.read("yolov3-tiny-fire", (64, 64))
+    images = torch.rand(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
+
+    def spread(tensors):
+        return Module(tensors)(images, network.graph())[0].std(0).mean().item()
+
+    assert spread(fast_initial(network, 0)) > 3 * spread(weights.initial(network))
