@@ -164,7 +164,7 @@ def initial(network: Network, seed: int = 0) -> Tensors:
     return tensors
 
 
-def _initial(layer: Layer, stored: Stored, random: np.random.Generator) -> Floats:
+def _initial(layer: Layer, stored: Stored, random: "np.random.Generator") -> Floats:
     role = stored.name.rpartition(".")[2]
     if isinstance(layer, Implicit):
         return layer.mean + layer.std * random.standard_normal(stored.dims, np.float32)
