@@ -10,11 +10,14 @@ from darknet_py.engines import ENGINES, PRECISIONS, ncnn_writer, onnxruntime, op
 from darknet_py.engines.base import UnsupportedError
 from darknet_py.errors import DnpyError
 from darknet_py.extras import installed, require
+from darknet_py.files import MIB
 from darknet_py.graph import ops
 from darknet_py.graph.nodes import Graph, Node
 
 WINOGRAD_SHARE = 0.3
 """The share of its arithmetic in 3×3 convolutions from which a network is fastest on ncnn."""
+SMALL_BYTES = 4 * MIB
+"""With fewer weights than this, OpenVINO does not win back its longer start."""
 
 
 def for_graph(graph: Graph, engine: str, precision: str = "float32") -> str:
@@ -23,17 +26,18 @@ def for_graph(graph: Graph, engine: str, precision: str = "float32") -> str:
         suits_ncnn = _is_arm() or share_of_work(graph, _suits_winograd) >= WINOGRAD_SHARE
         if suits_ncnn and installed("ncnn") and _runs_on_ncnn(graph):
             return "ncnn"
-    chosen = _choose(engine, precision)
+    values = sum(node.size for node in graph.nodes if isinstance(node.op, ops.Constant))
+    chosen = _choose(engine, precision, 4 * values)
     if chosen == "ncnn":
         ncnn_writer.check(graph)
     return chosen
 
 
-def for_onnx(engine: str, precision: str = "float32") -> str:
+def for_onnx(file_bytes: int, engine: str, precision: str = "float32") -> str:
     """As `for_graph`, for an exported file."""
     if engine in ("ncnn", "numpy"):
         raise DnpyError(f"{engine} cannot run an ONNX file", help="give the cfg and its weights")
-    return _choose(engine, precision)
+    return _choose(engine, precision, file_bytes)
 
 
 def share_of_work(graph: Graph, counts: Callable[[Node], bool]) -> float:
@@ -46,7 +50,7 @@ def share_of_work(graph: Graph, counts: Callable[[Node], bool]) -> float:
     return sum(work[node] for node in work if counts(node)) / max(sum(work.values()), 1)
 
 
-def _choose(engine: str, precision: str) -> str:
+def _choose(engine: str, precision: str, weights_bytes: int) -> str:
     if engine not in ("auto", *ENGINES):
         raise DnpyError(f"there is no engine {engine!r}", help=f"use auto, {', '.join(ENGINES)}")
     if precision not in PRECISIONS:
@@ -58,8 +62,8 @@ def _choose(engine: str, precision: str) -> str:
         openvino.require_bf16()
         return "openvino"
     if engine == "auto":
-        faster = installed("openvino") and not _is_arm() and not onnxruntime.has_cuda()
-        return "openvino" if faster else "onnxruntime"
+        faster = weights_bytes >= SMALL_BYTES and not _is_arm() and not onnxruntime.has_cuda()
+        return "openvino" if faster and installed("openvino") else "onnxruntime"
     if engine in ("openvino", "ncnn"):
         require(engine)
     return engine

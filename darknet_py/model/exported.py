@@ -38,7 +38,7 @@ class ExportedModel(Model):
                 f"an input of {card.shape} is empty, or past the limit of {MAX_TENSOR:,} values"
             )
             raise DnpyError(message, source, help="check the input size")
-        self._onnx, self._engine = onnx, choice.for_onnx(engine, precision)
+        self._onnx, self._engine = onnx, choice.for_onnx(onnx.ByteSize(), engine, precision)
 
     @property
     def engine(self) -> str:

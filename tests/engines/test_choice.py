@@ -12,7 +12,9 @@ WITH_LOCAL = "[conv] filters=16 [conv] filters=16 size=3 [local] filters=2"
 
 @pytest.fixture
 def machine(monkeypatch):
-    def pretend(cpu="x86_64", missing=(), cuda=False):
+    def pretend(cpu="x86_64", missing=(), cuda=False, small=False):
+        if not small:
+            monkeypatch.setattr(choice, "SMALL_BYTES", 0)
         monkeypatch.setattr(choice.platform, "machine", lambda: cpu)
         monkeypatch.setattr(extras, "find_spec", lambda name: None if name in missing else name)
         monkeypatch.setattr(onnxruntime, "has_cuda", lambda: cuda)
@@ -25,6 +27,7 @@ def machine(monkeypatch):
     [
         (DENSE, {}, "ncnn"),
         (DEPTHWISE, {}, "openvino"),
+        (DEPTHWISE, {"small": True}, "onnxruntime"),
         (WITH_LOCAL, {}, "openvino"),
         (DEPTHWISE, {"cpu": "aarch64"}, "ncnn"),
         (WITH_LOCAL, {"cpu": "arm64"}, "onnxruntime"),
