@@ -15,8 +15,9 @@ from darknet_py.engines import Runner, choice, onnxruntime, openvino, runtimes
 from darknet_py.engines.base import Settings, one_by_one
 from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath, read_bytes
+from darknet_py.layers.limits import MAX_TENSOR
 from darknet_py.model.base import Model
-from darknet_py.network import MAX_TENSOR, Size
+from darknet_py.network import Size
 
 MAX_FILE_BYTES = 2048 * MIB
 
