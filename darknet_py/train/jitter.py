@@ -1,6 +1,7 @@
 """Examples as Darknet makes them (load_data_detection): jitter, flip, colour and mosaic."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from random import Random
 from typing import cast
@@ -9,7 +10,7 @@ import cv2
 import numpy as np
 
 from darknet_py.arrays import Pixels
-from darknet_py.errors import DnpyError
+from darknet_py.errors import DnpyError, DnpyWarning
 from darknet_py.network import Network, Size
 from darknet_py.train.examples import Affine, Example, Images, Plan, Sampler, warp
 from darknet_py.train.schedule import Moment
@@ -17,6 +18,7 @@ from darknet_py.train.settings import Settings
 
 STEPS_PER_SIZE = 10
 LAST_AT_LARGEST = 100
+USUAL_MINI_BATCH = 4
 
 
 class JitterSampler(Sampler):
@@ -25,6 +27,13 @@ class JitterSampler(Sampler):
         self.net, self.head, self.size = network.net, network.heads[-1], network.shape[:2]
         self.mini_batch = self.net.batch // self.net.subdivisions
         self.batch = settings.batch or self.mini_batch * self.net.subdivisions
+        if self.net.batch == 1:  # As stock cfgs come. Batch norm needs more images at once.
+            self.mini_batch = min(self.batch, USUAL_MINI_BATCH)
+            if not settings.batch:
+                help = "write batch=64 and subdivisions=16, for example, or give --batch"
+                place = network.cfg.source, self.net.line_of("batch")
+                doubt = DnpyError("batch=1 is meant for inference, and trains badly", *place, help)
+                warnings.warn(str(doubt), DnpyWarning, stacklevel=2)
         self._check_sizes(network)
 
     def plan(self, moment: Moment) -> Plan:

@@ -10,7 +10,7 @@ from darknet_py.network import Network
 from darknet_py.train.settings import MAX_BATCH
 
 _NET_KEYS = (
-    *("time_steps", "seq_scales", "mixup", "cutmix", "mosaic_bound", "blur", "gaussian_noise"),
+    *("time_steps", "seq_scales", "mixup", "mosaic_bound", "blur", "gaussian_noise"),
     *("clip", "track", "sequential_subdivisions", "try_fix_nan", "weights_reject_freq"),
     *("equidistant_point", "badlabels_rejection_percentage", "num_sigmas_reject_badlabels"),
     *("contrastive", "unsupervised", "attention", "adversarial_lr"),

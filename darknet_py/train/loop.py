@@ -29,7 +29,8 @@ ROW_PROGRESS, ROW_STEPS = 0.01, 100
 LEAST_VALIDATION_STEPS = 100
 SAVE_SECONDS, SAVE_SHARE = 60, 0.02
 """Saves are this far apart, or further if they would take more than this share of the time."""
-FINISHING_SECONDS = 3
+FINISHING_SECONDS = 6
+"""Left for what the clock misses: loading PyTorch, the last save and the exit."""
 
 
 @dataclass
@@ -54,14 +55,15 @@ class Loop:
         (history.seconds,) = self.world.mean(monotonic() - self._origin)
         with _deferred_interrupt() as interrupted:
             ordered = self.loader.order(self._moment(1))
-            while history.progress < 1:
+            stop = False
+            while history.progress < 1 and not stop:
                 moment, batch = self._moment(1), self._wait(ordered)
                 ordered = self.loader.order(self._moment(2))
-                stop = self._step(batch, moment, interrupted())
+                stop = self._step(batch, moment, interrupted)
                 self._keep_records(moment, must_save=stop)
                 report(history, self._seconds_left())
-                if stop and history.progress < 1:
-                    raise KeyboardInterrupt
+            if stop or interrupted():  # Even at the very end, as another fold may follow.
+                raise KeyboardInterrupt
 
     def _moment(self, ahead: int) -> Moment:
         step, steps = self.history.step + ahead, self.method.steps
@@ -73,16 +75,19 @@ class Loop:
         self.history.loading += monotonic() - start
         return batch
 
-    def _step(self, batch: Batch, moment: Moment, stop: bool) -> bool:
+    def _step(self, batch: Batch, moment: Moment, interrupted: Callable[[], bool]) -> bool:
         """Whether any process has been told to stop."""
         history, start = self.history, monotonic()
         torch.manual_seed(hash((self.loader.seed, moment.step, self.world.rank)))  # For dropout.
         try:
             loss = float(self.stepper.step(batch, moment))
-        except torch.OutOfMemoryError as error:
-            message = f"{batch.plan.mini_batch} images at once do not fit in the GPU's memory"
+        except RuntimeError as error:
+            # On a CPU, running out of memory has no class of its own.
+            if not isinstance(error, torch.OutOfMemoryError) and "CPUAllocator" not in str(error):
+                raise
+            message = f"{batch.plan.mini_batch} images at once do not fit in memory"
             raise DnpyError(message, help="raise subdivisions, or lower --batch") from error
-        loss, now, stopping = self.world.mean(loss, monotonic() - self._origin, stop)
+        loss, now, stopping = self.world.mean(loss, monotonic() - self._origin, interrupted())
         if not math.isfinite(loss):
             raise self._diverged(moment.step)
         history.images += batch.plan.images
@@ -97,12 +102,14 @@ class Loop:
     def _timed_progress(self, now: float) -> float:
         """What remains of the schedule is spread over what remains of the time."""
         history, allowed = self.history, self.method.seconds or 0
-        # Inference costs about a third of training, by the pixel.
-        validation = now * self._valid_pixels / history.pixels / 2
-        end = allowed - min(validation + FINISHING_SECONDS, allowed / 5)
-        if now >= end:
+        end = allowed - min(self._validation_seconds(now) + FINISHING_SECONDS, allowed / 5)
+        if now + (now - history.seconds) >= end:  # Another such step would not fit.
             return 1
         return 1 - (1 - history.progress) * (end - now) / (end - history.seconds)
+
+    def _validation_seconds(self, now: float) -> float:
+        """At most. Inference costs about a third of training, by the pixel."""
+        return now * self._valid_pixels / self.history.pixels / 2
 
     def _seconds_left(self) -> float:
         history = self.history
@@ -131,7 +138,11 @@ class Loop:
         due = trained >= max(TRAINED_PER_VALIDATED * self._valid_pixels, at_least)
         if due:
             history.validated_pixels = history.pixels
-        return due and bool(self.valid)
+        # One that the last would follow at once would only take its time.
+        late = self.method.seconds and (
+            self._seconds_left() < 2 * self._validation_seconds(history.seconds)
+        )
+        return due and bool(self.valid) and not late
 
     def _validate(self, tensors: Tensors) -> float | None:
         """The mAP. With no images to validate on, the last are the best."""

@@ -31,7 +31,7 @@ FAST_BATCH = 16
 FAST_RATE = 0.004
 FAST_FLOOR = 0.03
 FAST_BURN_IN = 40
-FAST_MEMORY = 1 / 30
+MEMORY = 1 / 30
 """The average of the weights reaches back over about this share of the run so far."""
 
 
@@ -67,8 +67,9 @@ def _from_cfg(network: Network, images: Images, settings: Settings) -> Method:
     rate = settings.rate or net.learning_rate
     policy = partial(darknet_policy, net, net.max_batches or steps or 1)
 
-    def novelty(_: float, progress: float) -> float:
-        return 1 - net.ema_alpha if progress > 0.5 else 1
+    def novelty(before: float, after: float) -> float:
+        # Stock values suit 500,000 steps. A short run would end with its weights of halfway.
+        return max(1 - net.ema_alpha, _novelty(before, after)) if after > 0.5 else 1
 
     return Method(
         f"Training as the cfg says: {'Adam' if net.adam else 'SGD'} at {rate:g}, "
@@ -104,5 +105,9 @@ def _fast(network: Network, images: Images, settings: Settings) -> Method:
         fast_loss,
         partial(fast_optimizers, network, pixels=sampler.plan(Moment(1, 0)).pixels),
         Schedule(rate, partial(cosine, floor=FAST_FLOOR), FAST_BURN_IN, power=1, fitted=True),
-        lambda before, after: 1 - math.pow(before / after, 1 / FAST_MEMORY),
+        _novelty,
     )
+
+
+def _novelty(before: float, after: float) -> float:
+    return 1 - math.pow(before / after, 1 / MEMORY)

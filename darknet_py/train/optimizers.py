@@ -51,7 +51,8 @@ def fast_optimizers(network: Network, module: Module, pixels: int) -> list[Optim
     for layer, role, tensor in sorted(_learning(network, module), key=lambda x: _muon_cost(x[2])):
         fan_in = tensor[0].numel()
         factor = layer.learning_rate * min(1, math.sqrt(USUAL_FAN_IN / fan_in))
-        member = Member(tensor, factor, FAST_DECAY * (role == "weights"))
+        decays = role == "weights" and layer.stopbackward != 1  # No gradient would restore those.
+        member = Member(tensor, factor, FAST_DECAY * decays)
         hidden = role == "weights" and layer not in feeders and min(tensor.shape[:2]) > 1
         room -= _muon_cost(tensor) * hidden
         (matrices if hidden and room >= 0 else others).append(member)

@@ -25,7 +25,7 @@ from darknet_py.train.loop import Loop
 from darknet_py.train.method import choose_method
 from darknet_py.train.settings import Settings
 from darknet_py.train.stepper import Stepper
-from darknet_py.train.world import World, joined
+from darknet_py.train.world import World, join
 from darknet_py.weights import read as read_weights
 from darknet_py.workers import cores
 
@@ -69,46 +69,46 @@ def train(
     CPU that has it. Ctrl-C saves the run, and then raises KeyboardInterrupt.
     """
     started, settings = monotonic(), settings or Settings()
-    with joined(device) as world:
-        listener = listener if listener and world.leads else _Deaf()
-        network = Network.read(cfg)
-        keys.yolo_heads(network)
-        lint.check([data, shipped.find(cfg)], listener.linting)
-        with warnings.catch_warnings(action="ignore"):  # The linter has given them.
-            network.check()
-        dataset = Dataset.read(data)
-        samples, valid = _splits(dataset, listener)
-        recipe = Recipe.from_dict(dataset.recipe, str(data)) if dataset.recipe else None
-        method = choose_method(network, samples, settings)
+    world = join(device)
+    listener = listener if listener and world.leads else _Deaf()
+    network = Network.read(cfg)
+    keys.yolo_heads(network)
+    lint.check([data, shipped.find(cfg)], listener.linting)
+    with warnings.catch_warnings(action="ignore"):  # The linter has given them.
+        network.check()
+    dataset = Dataset.read(data)
+    samples, valid = _splits(dataset, listener)
+    recipe = Recipe.from_dict(dataset.recipe, str(data)) if dataset.recipe else None
+    method = choose_method(network, samples, settings)
 
-        folder = Folder(out, network, _identity(network, samples, settings))
-        resume = resume and folder.checkpoint.exists()
-        if world.leads and not resume:
-            names = dataset.data.file("names")
-            folder.check_free([shipped.find(cfg), weights, names], overwrite)
-        tensors = method.initial()
-        if weights and not resume:
-            given = read_weights(weights, network, partial=True)
-            listener.note(f"{weights} gives {len(given)} of the {len(tensors)} tensors.")
-            tensors |= given
-        dtype = _dtype(world, settings, mixed)
-        stepper = Stepper(network, tensors, method, world, dtype, settings.without)
-        history = folder.resume(stepper) if resume else History()
-        if world.mean(history.step) != [history.step]:
-            help = "let every machine see the same output folder, or copy checkpoint.pt to each"
-            raise DnpyError("the processes would resume from different steps", out, help=help)
-        if history.progress == 1:
-            listener.note(f"The run in {out} is already finished.")
-            return history
-        if world.leads:
-            folder.begin(stepper, history, dataset.names, recipe)
-
-        listener.note(method.description)
-        listener.note(_describe(world, dtype, history, len(samples), len(valid)))
-        with _pool(world) or nullcontext() as pool:
-            loader = Loader(method.sampler, network.shape.c, settings.seed, world, pool)
-            Loop(stepper, loader, folder, valid, history, started).run(listener.stepped)
+    folder = Folder(out, network, _identity(network, samples, settings))
+    resume = resume and folder.checkpoint.exists()
+    if world.leads and not resume:
+        names = dataset.data.file("names")
+        folder.check_free([shipped.find(cfg), weights, names], overwrite)
+    tensors = method.initial()
+    if weights and not resume:
+        given = read_weights(weights, network, partial=True)
+        listener.note(f"{weights} gives {len(given)} of the {len(tensors)} tensors.")
+        tensors |= given
+    dtype = _dtype(world, settings, mixed)
+    stepper = Stepper(network, tensors, method, world, dtype, settings.without)
+    history = folder.resume(stepper) if resume else History()
+    if world.mean(history.step) != [history.step]:
+        help = "let every machine see the same output folder, or copy checkpoint.pt to each"
+        raise DnpyError("the processes would resume from different steps", out, help=help)
+    if history.progress == 1:
+        listener.note(f"The run in {out} is already finished.")
         return history
+    if world.leads:
+        folder.begin(stepper, history, dataset.names, recipe)
+
+    listener.note(method.description)
+    listener.note(_describe(world, dtype, history, len(samples), len(valid)))
+    with _pool(world) or nullcontext() as pool:
+        loader = Loader(method.sampler, network.shape.c, settings.seed, world, pool)
+        Loop(stepper, loader, folder, valid, history, started).run(listener.stepped)
+    return history
 
 
 def _splits(dataset: Dataset, listener: Listener) -> tuple[list[Sample], list[Sample]]:

@@ -31,11 +31,14 @@ class Schedule:
     fitted: bool
 
     def __call__(self, moment: Moment) -> float:
-        warmth = moment.step / self.burn_in if self.burn_in else 1
-        if self.fitted:
-            warmth = max(warmth, moment.progress / MAX_BURN_IN)
+        warmth = self.through(self.burn_in, moment)
         factor: float = warmth**self.power if warmth < 1 else self.policy(moment.progress)
         return min(self.rate * factor, MAX_RATE)
+
+    def through(self, steps: int, moment: Moment) -> float:
+        """How far the run is through an opening of this many steps. From 1 on, it is over."""
+        share = moment.step / steps if steps else 1
+        return max(share, moment.progress / MAX_BURN_IN) if self.fitted else share
 
 
 def cosine(progress: float, floor: float = 0) -> float:
@@ -54,16 +57,17 @@ def darknet_policy(net: Net, iterations: int, progress: float) -> float:
         case "exp":
             return _power(net.gamma, t)
         case "poly":
-            return math.pow(1 - t / iterations, net.power)
+            return math.pow(1 - progress, net.power)
         case "random":
             return math.pow(random.Random(progress).random(), net.power)
         case "sigmoid":
             return (1 - math.tanh(net.gamma * (t - net.step) / 2)) / 2
         case "sgdr":
-            cycle = net.sgdr_cycle or iterations
-            while t > cycle:
+            floor = net.learning_rate_min / (net.learning_rate or 1)
+            cycle = net.sgdr_cycle
+            while 0 < cycle < t:
                 t, cycle = t - cycle, cycle * net.sgdr_mult
-            return cosine(t / cycle, net.learning_rate_min / (net.learning_rate or 1))
+            return cosine(t / cycle if cycle else progress, floor)
     return 1
 
 

@@ -49,7 +49,7 @@ class Stepper:
         """Update the weights. Gives the loss per image, once averaged over the processes."""
         self.module.momentum = max(self._momentum, 4 / (moment.step + 3))  # Forget the start soon.
         self.module.zero_grad(set_to_none=False)
-        detached, total = self._detached(moment.step), torch.zeros((), device=self.world.device)
+        detached, total = self._detached(moment), torch.zeros((), device=self.world.device)
         for part in batch.parts:
             alone = self._shared if part is not batch.parts[-1] else None
             with alone.no_sync() if alone else nullcontext():
@@ -114,25 +114,27 @@ class Stepper:
             for stored in layer.stored:
                 if layer.index < first or stored not in used:
                     self.module[stored.name].requires_grad_(False)
-        learning = {s.name for s in used if self.module[s.name].requires_grad} - self._detached(0)
-        if not learning:
+        learning = {stored.name for stored in used if self.module[stored.name].requires_grad}
+        if learning <= self._detached(Moment(0, 0)):
             line = self._stops[-1].line_of("stopbackward") if self._stops else None
             raise DnpyError("leaves no weights to be trained", self.network.cfg.source, line)
         # A layer that is denied its gradient still decays, and optimisers skip what has none.
         for tensor in self.module.parameters():
             tensor.grad = torch.zeros_like(tensor) if tensor.requires_grad else None
 
-    def _detached(self, step: int) -> set[str]:
-        """A `stopbackward` above 1 holds until that step."""
-        holding = (s.index for s in self._stops if s.stopbackward == 1 or s.stopbackward > step)
+    def _detached(self, moment: Moment) -> set[str]:
+        """A `stopbackward` above 1 holds until that step, which is fitted as burn-in is."""
+        holding = (
+            stop.index
+            for stop in self._stops
+            if stop.stopbackward == 1 or self.method.schedule.through(stop.stopbackward, moment) < 1
+        )
         layers = self.network.layers[: max(holding, default=-1) + 1]
         return {stored.name for layer in layers for stored in layer.stored}
 
     def _share(self) -> DistributedDataParallel:
-        device = self.world.device
         return DistributedDataParallel(
             self.module,
-            device_ids=[device] if device.type == "cuda" else None,
             # Processes may differ in their number of mini-batches, so forward must not wait.
             broadcast_buffers=False,
             find_unused_parameters=bool(self._stops),

@@ -1,10 +1,9 @@
 """Where a run takes place: its device, and the other processes that `torchrun` started."""
 
+import atexit
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -45,9 +44,8 @@ class World:
         return torch.bfloat16 if has.get("amx_bf16") or has.get("avx512_bf16") else torch.float32
 
 
-@contextmanager
-def joined(device: str = "auto") -> Iterator[World]:
-    """This process's place, for as long as the block lasts. `device` is auto, cpu or cuda."""
+def join(device: str = "auto") -> World:
+    """This process's place. `device` is auto, cpu or cuda."""
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     chosen = torch.device(device)
@@ -58,19 +56,14 @@ def joined(device: str = "auto") -> Iterator[World]:
         chosen = torch.device("cuda", number)
         torch.cuda.set_device(chosen)
     _keep_freed_memory()
-    ours = "TORCHELASTIC_RUN_ID" in os.environ and not distributed.is_initialized()
-    if ours:
-        distributed.init_process_group(
-            "nccl" if chosen.type == "cuda" else "gloo", timeout=PATIENCE
-        )
-    try:
-        if distributed.is_available() and distributed.is_initialized():
-            yield World(chosen, distributed.get_rank(), distributed.get_world_size())
-        else:
-            yield World(chosen)
-    finally:
-        if ours:
-            distributed.destroy_process_group()
+    if "TORCHELASTIC_RUN_ID" in os.environ and not distributed.is_initialized():
+        backend = "nccl" if chosen.type == "cuda" else "gloo"
+        distributed.init_process_group(backend, timeout=PATIENCE)
+        # Kept for later runs, such as folds: a new group would read the old one's addresses.
+        atexit.register(distributed.destroy_process_group)
+    if distributed.is_available() and distributed.is_initialized():
+        return World(chosen, distributed.get_rank(), distributed.get_world_size())
+    return World(chosen)
 
 
 def _keep_freed_memory() -> None:

@@ -12,7 +12,9 @@ import torch
 
 import darknet_py as dn
 from darknet_py import weights
+from darknet_py.dataset import Dataset
 from darknet_py.train import Settings, loop, train
+from darknet_py.train.stepper import Stepper
 from tests.train import nets
 
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
@@ -28,6 +30,17 @@ class Signaller:
     def stepped(self, history, _):
         if history.step == self.step:
             signal.raise_signal(self.number)
+
+
+def after_each_step(monkeypatch, action):
+    step = Stepper.step
+
+    def step_and_act(stepper, batch, moment):
+        loss = step(stepper, batch, moment)
+        action(moment.step)
+        return loss
+
+    monkeypatch.setattr(Stepper, "step", step_and_act)
 
 
 def last(folder):
@@ -79,6 +92,19 @@ def test_ctrl_c_saves_and_resuming_ends_the_same(small_set, tmp_path, settings):
     assert last(tmp_path / "run") == last(tmp_path / "alone")
 
 
+def test_ctrl_c_waits_only_for_the_step_in_hand(small_set, tmp_path, monkeypatch):
+    after_each_step(monkeypatch, lambda step: step == 2 and signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        train(small_set, nets.write(tmp_path), tmp_path)
+    assert log(tmp_path)[-1]["step"] == "2"
+
+
+def test_ctrl_c_at_the_end_of_a_fold_starts_no_other(small_set, tmp_path, monkeypatch, dnpy):
+    monkeypatch.setattr(loop, "validation_map", lambda *_: signal.raise_signal(signal.SIGINT))
+    dnpy("train", small_set, nets.write(tmp_path), "-o", tmp_path, "--folds", status=130)
+    assert [path.parent.name for path in tmp_path.glob("*/best.weights")] == ["fold1"]
+
+
 def test_a_killed_run_resumes_to_the_same_weights(small_set, tmp_path, dnpy):
     cfg, out = nets.write(tmp_path, net="max_batches=110 batch=16"), tmp_path / "run"
     script = (
@@ -97,7 +123,7 @@ def test_a_killed_run_resumes_to_the_same_weights(small_set, tmp_path, dnpy):
     assert "already finished" in dnpy("train", small_set, cfg, "-o", out, "--resume").stderr
 
 
-def test_two_processes_give_the_weights_of_one(small_set, tmp_path):
+def test_two_processes_give_the_weights_of_one_in_each_fold(small_set, tmp_path, dnpy):
     # An odd batch gives the processes unequal numbers of mini-batches.
     keys = {"net": "batch=5 subdivisions=5 learning_rate=.01", "first": "stopbackward=3"}
     cfg = nets.write(tmp_path, normalize=0, **keys)
@@ -105,25 +131,34 @@ def test_two_processes_give_the_weights_of_one(small_set, tmp_path):
         port = free.getsockname()[1]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     loopback = ["--master-addr=127.0.0.1", f"--master-port={port}"]
-    command = [*torchrun, *loopback, "-m", "darknet_py", "train", small_set, cfg, "-o", "two"]
+    words = "train", small_set, cfg, "--folds", "-o"
+    command = [*torchrun, *loopback, "-m", "darknet_py", *words, "two"]
     environment = ONE_THREAD | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
     done = subprocess.run(
         command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300
     )
     assert done.returncode == 0, done.stderr
     assert "in 2 processes" in done.stderr
-    train(small_set, cfg, tmp_path / "one")
+    dnpy(*words, tmp_path / "one")
     network = dn.Network.read(cfg)
-    one, two = (weights.read(tmp_path / name / "last.weights", network) for name in ("one", "two"))
-    assert abs(one["0.weights"] - weights.initial(network)["0.weights"]).max() > 1e-3
-    for name in one:
-        np.testing.assert_allclose(two[name], one[name], atol=1e-6)
+    for file in ("fold1/last.weights", "fold2/last.weights"):
+        one, two = (weights.read(tmp_path / name / file, network) for name in ("one", "two"))
+        assert abs(one["0.weights"] - weights.initial(network)["0.weights"]).max() > 1e-3
+        for name in one:
+            np.testing.assert_allclose(two[name], one[name], atol=1e-6)
 
 
-def test_minutes_fit_the_whole_schedule(small_set, tmp_path, monkeypatch):
-    ticks = iter(range(10**6))
-    monkeypatch.setattr(loop, "monotonic", lambda: next(ticks) / 5)
+@pytest.fixture
+def spent(monkeypatch):
+    """Seconds. The run's clock reads their sum."""
+    seconds = []
+    monkeypatch.setattr(loop, "monotonic", lambda: sum(seconds))
     monkeypatch.setattr("darknet_py.train.run.monotonic", loop.monotonic)
+    return seconds
+
+
+def test_minutes_fit_the_whole_schedule(small_set, tmp_path, monkeypatch, spent):
+    after_each_step(monkeypatch, lambda _: spent.append(1))
     cfg = nets.write(
         tmp_path, net="max_batches=9000 burn_in=1000 policy=steps steps=7000 scales=.1"
     )
@@ -131,6 +166,28 @@ def test_minutes_fit_the_whole_schedule(small_set, tmp_path, monkeypatch):
     assert 45 < history.seconds < 60
     rates = [row.rate for row in history.rows]
     assert (rates[0], max(rates), rates[-1]) == pytest.approx((0, 1e-3, 1e-4), abs=1e-9)
+
+
+def test_slow_steps_do_not_overrun_the_minutes(small_set, tmp_path, monkeypatch, spent):
+    after_each_step(monkeypatch, lambda _: spent.append(22))
+    assert train(small_set, nets.write(tmp_path), tmp_path, Settings(minutes=1)).seconds == 44
+
+
+def test_a_late_validation_does_not_overrun_the_minutes(small_set, tmp_path, monkeypatch, spent):
+    after_each_step(monkeypatch, lambda _: spent.append(10))
+    # 48 images at 4 a step: a third of their cost in training. One is due at step 192.
+    samples = Dataset.read(small_set).samples("train")
+    monkeypatch.setattr("darknet_py.train.run._splits", lambda *_: (samples, samples[:1] * 48))
+    monkeypatch.setattr(loop, "validation_map", lambda *_: spent.append(40) or 0.5)
+    history = train(small_set, nets.write(tmp_path), tmp_path, Settings(minutes=2000 / 60))
+    assert history.step > 192
+    assert sum(spent) <= 2000
+
+
+def test_running_out_of_memory_is_explained(small_set, tmp_path, monkeypatch, dnpy):
+    after_each_step(monkeypatch, lambda _: torch.empty(1 << 60, dtype=torch.uint8))
+    error = dnpy("train", small_set, nets.write(tmp_path), "-o", tmp_path, status=1).stderr
+    assert "4 images at once do not fit in memory" in error
 
 
 def test_nan_stops_the_run_and_keeps_good_weights(small_set, tmp_path, dnpy):

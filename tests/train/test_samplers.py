@@ -5,6 +5,7 @@ import pytest
 
 from darknet_py.dataset import ImageInfo, Label, Sample
 from darknet_py.detect.images import write_image
+from darknet_py.errors import DnpyWarning
 from darknet_py.train import Scaling, Settings
 from darknet_py.train.examples import Affine, Example, Images, warp
 from darknet_py.train.loader import Loader
@@ -82,7 +83,7 @@ def test_sizes_change_every_ten_steps(samples):
     sides = np.array([batch.plan.size[0] for batch in listed]).reshape(10, 10)
     assert (sides == sides[:, :1]).all()
     assert set(sides.flat) == {32, 64, 96}
-    keys = {"net": "max_batches=1000 batch=1", "head": "random=1"}
+    keys = {"net": "max_batches=1000 batch=2", "head": "random=1"}
     sides = [batch.plan.size[0] for batch in batches(samples, steps=100, **keys)]
     assert sides[0] == sides[-1] == max(sides) == 384
     assert len(set(sides)) > 2
@@ -93,6 +94,18 @@ def test_fast_crops_grow_to_whole_images_and_suit_the_objects(samples):
     assert list(dict.fromkeys(sizes)) == [(128, 128), (192, 192), (256, 256)]
     large = [Sample(samples[0].image, (Label(0, 0.5, 0.5, 0.25, 0.2),), ImageInfo())]
     assert batches(large, Settings("fast"))[0].plan.size == (192, 192)
+
+
+def test_a_cfg_left_as_for_inference(samples):
+    with pytest.warns(DnpyWarning, match="batch=1 is meant for inference"):
+        batches(samples, steps=1, net="batch=1")
+    (batch,) = batches(samples, Settings(batch=8), steps=1, net="batch=1")
+    assert [len(part.images) for part in batch.parts] == [4, 4]
+
+
+def test_cutmix_does_nothing_to_a_detector(samples):
+    (plain,), (mixed,) = (batches(samples, steps=1, net=keys) for keys in ("", "cutmix=1"))
+    assert (plain.parts[0].images == mixed.parts[0].images).all()
 
 
 def test_threads_change_nothing(samples):

@@ -9,7 +9,7 @@ from tests.train import nets
 
 
 def schedule(keys, **settings):
-    network = nets.network(net=f"learning_rate=2 max_batches=1000 {keys}")
+    network = nets.network(net=f"{keys} learning_rate=2 max_batches=1000")
     return choose_method(network, [], Settings(**settings)).schedule
 
 
@@ -43,6 +43,12 @@ def test_the_random_policy_varies_and_repeats():
 def test_a_schedule_is_fitted_into_a_shorter_run():
     rate = schedule("burn_in=500 policy=steps steps=800 scales=.1", steps=100)
     assert [rate(Moment(n, n / 100)) for n in (5, 10, 79, 80)] == pytest.approx([1 / 8, 2, 2, 0.2])
+
+
+@pytest.mark.parametrize("policy", ["poly power=1", "sgdr learning_rate_min=0"])
+def test_a_timed_run_anneals_without_max_batches(policy):
+    rate = schedule(f"max_batches=0 policy={policy}", minutes=1)
+    assert rate(Moment(7, 0.5)) == pytest.approx(1)
 
 
 def test_cosine_replaces_the_policy():

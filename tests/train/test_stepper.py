@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 import torch
@@ -91,6 +93,26 @@ def test_a_larger_stopbackward_lasts_until_that_step(small_set):
 
 
 @pytest.mark.parametrize("preset", [None, "fast"])
+def test_a_larger_stopbackward_is_fitted_into_a_short_run(small_set, preset):
+    steps = run(nets.network(second="stopbackward=800"), small_set, 19, Settings(preset, 20))
+    assert [g["0.weights"].any() for _, g in islice(steps, 1, 3)] == [False, True]
+
+
+def test_the_preset_does_not_wear_down_a_frozen_layer(small_set):
+    network = nets.network(second="stopbackward=1")
+    (before, _), (after, _) = run(network, small_set, 1, Settings("fast"))
+    assert moved(before, after) == {"1.mean", "1.variance", "2.weights", "2.bias"}
+
+
+def test_a_stock_ema_alpha_does_not_undo_half_of_a_short_run(small_set):
+    plain, averaged = (
+        [tensors["2.bias"] for tensors, _ in run(nets.network(net=keys), small_set, 20)]
+        for keys in ("", "ema_alpha=.9998")
+    )
+    assert 0 < abs(averaged[-1] - plain[-1]).max() < abs(plain[10] - plain[-1]).max() / 10
+
+
+@pytest.mark.parametrize("preset", [None, "fast"])
 @pytest.mark.parametrize(
     ("term", "fields"), [("box", [0, 1, 2, 3]), ("confidence", [4]), ("class", [5, 6])]
 )
@@ -106,6 +128,17 @@ def test_mixed_precision_learns(small_set, dtype):
     (before, _), *_, (after, _) = run(nets.network(), small_set, 12, Settings("fast"), dtype)
     assert moved(before, after) == set(before)
     assert all(values.dtype == np.float32 for values in after.values())
+
+
+@pytest.mark.parametrize("preset", [None, "fast"])
+@pytest.mark.parametrize("head", ["iou_loss=mse", "iou_loss=ciou iou_thresh=.2 focal_loss=1"])
+def test_the_loss_stays_on_its_device(small_set, preset, head):
+    """PyTorch's meta device stands in for a GPU: it too refuses to mix with the CPU's tensors."""
+    network, samples = nets.network(head=head), Dataset.read(small_set).samples("train")
+    method = choose_method(network, samples, Settings(preset, batch=16))
+    (part, *_) = Loader(method.sampler, 1, 0, World()).order(Moment(1, 0))().parts
+    stepper = Stepper(network, method.initial(), method, World(torch.device("meta")))
+    assert stepper._loss(part, ()).is_meta
 
 
 def test_muon_steps_about_equally_in_every_direction():
