@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from converters.ledger import Ledger
 from converters.voc import class_name
 from darknet_py.ct.series import grouped
-from darknet_py.errors import DnpyError, did_you_mean
+from darknet_py.errors import DnpyError
+from darknet_py.wording import did_you_mean
 
 
 def number_classes(

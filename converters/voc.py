@@ -9,6 +9,7 @@ from lxml import etree
 
 from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath, read_bytes, write_bytes
+from darknet_py.wording import printable
 
 MAX_BYTES = 16 * MIB
 MODEL_LABELLED = "model-labelled"
@@ -74,7 +75,7 @@ def write_annotation(path: StrPath, annotation: Annotation, depth: int = 3) -> N
         return element
 
     root = etree.Element("annotation")
-    etree.SubElement(root, "filename").text = _printable(annotation.filename)
+    etree.SubElement(root, "filename").text = printable(annotation.filename)
     if annotation.model_labelled:
         add(root, "source", annotation=MODEL_LABELLED)
     width, height = annotation.size or (0, 0)
@@ -82,7 +83,7 @@ def write_annotation(path: StrPath, annotation: Annotation, depth: int = 3) -> N
     for box in annotation.boxes:
         flags = {"pose": "Unspecified", "truncated": 0, "difficult": int(box.difficult)}
         edges = (f"{round(edge, 2) + 0.0:.10g}" for edge in box.xyxy)
-        item = add(root, "object", name=_printable(box.name), **flags)
+        item = add(root, "object", name=printable(box.name), **flags)
         add(item, "bndbox", **dict(zip(_EDGES, edges, strict=True)))
     write_bytes(path, etree.tostring(root, encoding="utf-8", pretty_print=True))
 
@@ -152,7 +153,3 @@ def _number(element: Element | None) -> float | None:
     except ValueError:
         return None
     return value if math.isfinite(value) else None
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else "_" for char in text)

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from darknet_py.cfg.document import Cfg, Section
-from darknet_py.cfg.options import Fault, shorten
-from darknet_py.errors import did_you_mean
+from darknet_py.cfg.options import Fault
 from darknet_py.graph import ops
 from darknet_py.graph.nodes import Node
 from darknet_py.layers import LAYERS
@@ -14,6 +13,7 @@ from darknet_py.layers.heads import Head
 from darknet_py.layers.limits import MAX_LAYERS, Budget
 from darknet_py.layers.net import Net
 from darknet_py.layers.pointwise import Cost, Empty
+from darknet_py.wording import did_you_mean, quoted
 
 if TYPE_CHECKING:
     from darknet_py.cfg.blocks import Block
@@ -48,7 +48,7 @@ class Assembly:
 
     def _split(self, sections: tuple[Section, ...]) -> tuple[Net, tuple[Section, ...]]:
         for entry in self.cfg.strays[:1]:
-            message = f"{shorten(entry.key)} comes before any section"
+            message = f"{quoted(entry.key)} comes before any section"
             self.fail(entry.line, "missing-net", message, "start the file with [net]")
         if not sections or sections[0].name.lower() not in Net.names:
             line = sections[0].line if sections else None
@@ -74,7 +74,7 @@ class Assembly:
             message = f"Darknet keeps the text after [{meant}] as part of the section's name"
             help = "move it to a line of its own, as a comment"
         else:
-            message = f"unknown section {shorten(section.header)}"
+            message = f"unknown section {quoted(section.header)}"
             help = f"write [{meant}]" if meant else f"use one of {', '.join(sorted(known))}"
         self.fail(section.line, "unknown-section", message, help)
 

@@ -1,7 +1,6 @@
 """What dnpy says about a user's files: findings, and the errors and warnings that carry them."""
 
 import os
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
@@ -46,12 +45,3 @@ class DnpyError(Exception):
 
 class DnpyWarning(UserWarning):
     """Input that can be used, but probably not as its author meant."""
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str | None:
-    """The known word that `word` most likely misspells, if any is near."""
-    from difflib import get_close_matches
-
-    spellings = {name.lower(): name for name in known}
-    matches = get_close_matches(word.lower(), spellings, n=1, cutoff=0.8)
-    return spellings[matches[0]] if matches else None

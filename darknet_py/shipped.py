@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from darknet_py.errors import DnpyError, did_you_mean
+from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath
+from darknet_py.wording import did_you_mean
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the checkout's cfg/ folder inside the package.

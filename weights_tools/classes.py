@@ -4,10 +4,11 @@ import warnings
 from collections.abc import Mapping, Sequence
 
 from darknet_py.cfg.edit import class_layer
-from darknet_py.errors import DnpyError, DnpyWarning, did_you_mean
+from darknet_py.errors import DnpyError, DnpyWarning
 from darknet_py.layers.base import Layer
 from darknet_py.layers.heads import Detection, Head, Masked
 from darknet_py.network import Network
+from darknet_py.wording import did_you_mean
 from weights_tools.channels import Labels, match, take_over
 
 Names = Sequence[str] | None

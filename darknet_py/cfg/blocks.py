@@ -3,9 +3,10 @@
 from typing import ClassVar
 
 from darknet_py.cfg.document import Entry, Section
-from darknet_py.cfg.options import Flag, Int, Numbers, Options, Report, Word, shorten
+from darknet_py.cfg.options import Flag, Int, Numbers, Options, Report, Word
 from darknet_py.cfg.stack import Draft, Handle, Stack
 from darknet_py.layers.activations import activation_option
+from darknet_py.wording import quoted
 
 CHANNELS = range(1, 65_537)
 SIDES = range(1, 256)
@@ -20,7 +21,7 @@ class Choice(Word):
         if word in self.words:
             return word
         help = f"use {' or '.join(self.words)}"
-        report("unknown-value", "shapeless", f"unknown {self.key} {shorten(word)}", help)
+        report("unknown-value", "shapeless", f"unknown {self.key} {quoted(word)}", help)
         return self.default
 
 

@@ -16,6 +16,7 @@ from darknet_py.layers.heads import Head
 from darknet_py.layers.merging import Merge, Route
 from darknet_py.layers.resampling import Upsample
 from darknet_py.network import Network
+from darknet_py.wording import printable
 
 Point = tuple[float, float]
 
@@ -34,7 +35,7 @@ def draw(network: Network, title: str | None = None, columns: int | None = None)
     """The SVG text. A long network is set in several `columns`."""
     figure = _Figure(network, Layout(network, columns))
     name = Path(network.cfg.source).stem if title is None else title
-    name = "".join(char if char.isprintable() else "\ufffd" for char in name)
+    name = printable(name, lambda _: "\ufffd")
     width, height = figure.width, figure.height
     svg = _element(
         "svg",

@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from darknet_py.cfg.document import Cfg, Section
-from darknet_py.cfg.options import shorten
 from darknet_py.cfg.selection import checked, select
 from darknet_py.cfg.splice import Setting, Splice, references, set_values, splice
 from darknet_py.cfg.verify import verified
@@ -18,6 +17,7 @@ from darknet_py.layers.convolution import Connected, Convolutional
 from darknet_py.layers.net import Net
 from darknet_py.layers.pointwise import Softmax
 from darknet_py.network import Network, Size
+from darknet_py.wording import quoted
 
 BATCHES_PER_CLASS = 2000
 FEWEST_BATCHES = 6000
@@ -131,7 +131,7 @@ def _width_setting(layer: Layer, width: int) -> Setting:
 def _settings(cfg: Cfg, target: str, value: object) -> list[Setting]:
     layers, _, key = (part.strip() for part in target.rpartition("."))
     if not layers or not key.isidentifier():
-        message = f"{shorten(target)} does not name a layer and a key"
+        message = f"{quoted(target)} does not name a layer and a key"
         help = "write it as in 12.filters=64 or net.batch=32"
         raise DnpyError(message, help="use --classes" if target == "classes" else help)
     if any(char in str(value) for char in "\r\n\0"):

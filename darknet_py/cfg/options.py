@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar, overload
 
 from darknet_py.cfg.document import Entry, Section
-from darknet_py.errors import Finding, did_you_mean
+from darknet_py.errors import Finding
+from darknet_py.wording import did_you_mean, quoted
 
 T = TypeVar("T")
 N = TypeVar("N", int, float)
@@ -83,7 +84,7 @@ class Int(Option[int]):
         report(
             "out-of-range",
             "shapeless",
-            f"{self.key} cannot be {text if text == str(value) else shorten(text)}",
+            f"{self.key} cannot be {text if text == str(value) else quoted(text)}",
             f"use a value from {self.within[0]} to {self.within[-1]:,}",
         )
         return self.default
@@ -179,7 +180,7 @@ class Word(Option[str]):
         report(
             "unknown-activation" if self.key.endswith("activation") else "unknown-value",
             self.effect,
-            f"unknown {self.key} {shorten(entry.value)}; Darknet would use {self.fallback}",
+            f"unknown {self.key} {quoted(entry.value)}; Darknet would use {self.fallback}",
             f"write {self.key}={meant}" if meant else f"use one of {', '.join(self.words)}",
         )
         return self.fallback
@@ -234,7 +235,7 @@ class Options:
         key = entry.key
         if key not in self.options:
             meant = did_you_mean(key[:80], self.options)
-            message = f"{shorten(key)} is not a key of [{self.section.name}], and is ignored"
+            message = f"{quoted(key)} is not a key of [{self.section.name}], and is ignored"
             report("unknown-key", "harmless", message, f"write {meant}" if meant else "remove it")
         elif not entry.value:
             message = f"{key} has no value, and is ignored"
@@ -248,11 +249,6 @@ class Options:
             setattr(self, option.attribute, option.read(entry, report))
 
 
-def shorten(text: str) -> str:
-    """A user's text, quoted and cut to fit a message."""
-    return repr(text if len(text) <= 40 else f"{text[:40]}...")
-
-
 _PREFIXES = {
     int: re.compile(r"[-+]?[0-9]+"),
     float: re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"),
@@ -263,7 +259,7 @@ _SPLIT_NUMBER = re.compile(r"[0-9.][ \t]+[0-9.]")
 def _uncommented(entry: Entry, report: Report) -> str:
     text = entry.value.partition("#")[0]
     if _SPLIT_NUMBER.search(re.split("[#;]", entry.typed)[0]):
-        message = f"Darknet deletes spaces, so it reads {entry.key} as {shorten(text)}"
+        message = f"Darknet deletes spaces, so it reads {entry.key} as {quoted(text)}"
         report("space-in-number", "wrong", message, "put a comma between numbers")
     return text
 
@@ -272,11 +268,11 @@ def _number(kind: type[N], text: str, report: Report) -> N:
     """The longest numeric prefix, as C's atoi and atof read it."""
     match = _PREFIXES[kind].match(text)
     if not match or not math.isfinite(float(match[0])) or len(match[0]) > 40:
-        message = f"{shorten(text)} is not a number that Darknet can read"
+        message = f"{quoted(text)} is not a number that Darknet can read"
         report("not-a-number", "wrong", message, "write a plain number")
         return kind(0)
     if match.end() < len(text):
-        message = f"Darknet reads {shorten(text)} as {match[0]}"
+        message = f"Darknet reads {quoted(text)} as {match[0]}"
         wanted = "a whole number" if kind is int else "a number, with a point for decimals"
         report("junk-after-number", "harmless", message, f"write {wanted}")
     return kind(match[0])

@@ -5,10 +5,10 @@ import re
 from darknet_py import tables
 from darknet_py.cfg.diff import label
 from darknet_py.cfg.document import Cfg
-from darknet_py.cfg.options import shorten
 from darknet_py.errors import DnpyError
 from darknet_py.layers import LAYERS
 from darknet_py.network import Network
+from darknet_py.wording import quoted
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
@@ -51,7 +51,7 @@ def _of_kind(cfg: Cfg, name: str) -> list[int]:
     wanted = _kind(name.strip("[]"))
     if wanted not in kinds:
         help = f"give an index, a range such as 3-7, or one of {', '.join(sorted(set(kinds)))}"
-        raise DnpyError(f"has no layer {shorten(name)}", cfg.source, help=help)
+        raise DnpyError(f"has no layer {quoted(name)}", cfg.source, help=help)
     return [index for index, kind in enumerate(kinds) if kind == wanted]
 
 

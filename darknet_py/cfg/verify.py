@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from darknet_py.cfg.document import Cfg
-from darknet_py.cfg.options import Fault, shorten
+from darknet_py.cfg.options import Fault
 from darknet_py.errors import DnpyError, DnpyWarning, Finding
 from darknet_py.layers.base import Layer
 from darknet_py.layers.heads import Head
 from darknet_py.layers.pointwise import Cost
 from darknet_py.lint.cfg import check_network
 from darknet_py.network import Network
+from darknet_py.wording import quoted
 
 Found = TypeVar("Found", Fault, Finding)
 
@@ -79,7 +80,7 @@ def _line(network: Network, fault: Fault | Finding) -> str:
 
 def _placed(network: Network, fault: Fault | Finding) -> str:
     """The edited file may never be written, so its line is quoted and not numbered."""
-    return fault.message + (f" (at {shorten(_line(network, fault))})" if fault.line else "")
+    return fault.message + (f" (at {quoted(_line(network, fault))})" if fault.line else "")
 
 
 def _after_heads(network: Network) -> list[Layer]:

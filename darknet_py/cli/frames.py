@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from darknet_py.cli import output
 from darknet_py.errors import DnpyError
+from darknet_py.wording import counted
 
 if TYPE_CHECKING:
     from darknet_py.arrays import Pixels
@@ -19,7 +20,7 @@ class Run:
         self.model, self.inputs = model, inputs
         self.failures = 0
         for reason, count in inputs.left_out.items():
-            output.note(f"Left out {count} DICOM file{'s' * (count > 1)}: {reason}")
+            output.note(f"Left out {counted(count, 'DICOM file')}: {reason}")
 
     def results(self, work: Callable[["Frame", "Pixels"], R]) -> Iterator[tuple["Frame", R]]:
         def attempt(frame: "Frame | DnpyError") -> tuple["Frame", R] | DnpyError:

@@ -13,6 +13,7 @@ from darknet_py.cli import output
 from darknet_py.cli.options import PATH, json_option
 from darknet_py.errors import DnpyError, Finding
 from darknet_py.files import MIB, read_text
+from darknet_py.wording import counted, printable
 
 if TYPE_CHECKING:
     from darknet_py.lint import Tally
@@ -89,15 +90,15 @@ def _lazy_progress() -> Iterator[Callable[[int, int | None], None]]:
 def _rendered(finding: Finding) -> str:
     file, line, code, severity, message, help = finding
     colour = "red" if severity == "error" else "yellow"
-    place = click.style(_printable(f"{file}:{line}" if line else file), bold=True)
+    place = click.style(_escaped(f"{file}:{line}" if line else file), bold=True)
     kind = click.style(f"{severity}[{code}]", fg=colour, bold=True)
-    parts = [f"{place}: {kind} {_printable(message)}"]
+    parts = [f"{place}: {kind} {_escaped(message)}"]
     if line and line <= len(lines := _lines(file)):
         text = lines[line - 1].rstrip("\r\n").expandtabs(4)
         shown = text if len(text) <= SHOWN_WIDTH else f"{text[:SHOWN_WIDTH]}…"
-        parts.append(f"{click.style(f'{line:>6} |', dim=True)} {_printable(shown)}")
+        parts.append(f"{click.style(f'{line:>6} |', dim=True)} {_escaped(shown)}")
     if help:
-        parts.append(f"{click.style('  help:', fg='cyan')} {_printable(help)}")
+        parts.append(f"{click.style('  help:', fg='cyan')} {_escaped(help)}")
     return "\n".join(parts) + "\n"
 
 
@@ -109,9 +110,8 @@ def _lines(file: str) -> list[str]:
     return []
 
 
-def _printable(text: str) -> str:
-    """A file's control characters must not reach the terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+def _escaped(text: str) -> str:
+    return printable(text, lambda char: repr(char)[1:-1])
 
 
 def _note_fixed(fixed: list[Finding], show_all: bool) -> None:
@@ -121,8 +121,8 @@ def _note_fixed(fixed: list[Finding], show_all: bool) -> None:
     for finding in fixed:
         if tally.add(finding) or show_all:
             place = f"{finding.file}:{finding.line}" if finding.line else finding.file
-            output.note(f"fixed {_printable(place)}: {finding.code}")
-    output.note(f"Fixed {_counted(len(fixed), 'fault')}.")
+            output.note(f"fixed {_escaped(place)}: {finding.code}")
+    output.note(f"Fixed {counted(len(fixed), 'fault')}.")
 
 
 def _summary(tally: "Tally", show_all: bool, fixed: bool) -> str:
@@ -130,7 +130,7 @@ def _summary(tally: "Tally", show_all: bool, fixed: bool) -> str:
         return "No faults found."
     from darknet_py.lint.catalogue import rule_for
 
-    errors, warnings = (_counted(tally.total(kind), kind) for kind in ("error", "warning"))
+    errors, warnings = (counted(tally.total(kind), kind) for kind in ("error", "warning"))
     parts = [f"{errors}, {warnings}."]
     if not show_all and (hidden := tally.hidden()):
         more = ", ".join(f"{count:,} more {code}" for code, count in hidden.items())
@@ -139,7 +139,3 @@ def _summary(tally: "Tally", show_all: bool, fixed: bool) -> str:
     if codes and not fixed:
         parts.append(f"--fix may mend {', '.join(sorted(codes))}.")
     return " ".join(parts)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -23,8 +23,9 @@ from darknet_py.ct.steps import (
     Step,
     Window,
 )
-from darknet_py.errors import DnpyError, did_you_mean
+from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath, read_text
+from darknet_py.wording import suggestion
 
 VERSION = 1
 MAX_STEPS = 32
@@ -153,9 +154,7 @@ def _plain(value: object) -> object:
 
 
 def _unknown(what: str, word: object, known: list[str]) -> DnpyError:
-    near = did_you_mean(str(word), known)
-    fix = f"did you mean `{near}`?" if near else f"use one of: {', '.join(known)}"
-    return DnpyError(f"unknown {what} {word!r}", help=fix)
+    return DnpyError(f"unknown {what} {word!r}", help=suggestion(str(word), known))
 
 
 def _step_tables(document: Mapping[str, Any]) -> list[dict[str, Any]]:

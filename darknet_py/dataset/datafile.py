@@ -5,13 +5,14 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from darknet_py.dataset.faults import Report, quoted, strict
+from darknet_py.dataset.faults import Report, strict
 from darknet_py.dataset.lines import numbered_lines
 from darknet_py.dataset.lists import where_tried
 from darknet_py.dataset.names import MAX_CLASSES
 from darknet_py.dataset.paths import find_file
-from darknet_py.errors import DnpyError, Finding, Severity, did_you_mean
+from darknet_py.errors import DnpyError, Finding, Severity
 from darknet_py.files import StrPath
+from darknet_py.wording import did_you_mean, quoted
 
 SPLITS = ("train", "valid", "test")
 PATH_KEYS = (*SPLITS, "difficult", "names", "labels", "backup")

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from darknet_py.dataset.faults import Report, quoted, strict
+from darknet_py.dataset.faults import Report, strict
 from darknet_py.errors import Finding
 from darknet_py.files import StrPath, read_text, write_text
+from darknet_py.wording import quoted
 
 OVERHANG = 0.01
 """How far past an edge of the image, as a fraction of it, rounding may have put a box."""

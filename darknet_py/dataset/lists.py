@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from darknet_py.dataset.faults import Report, quoted, strict
+from darknet_py.dataset.faults import Report, strict
 from darknet_py.dataset.lines import numbered_lines
 from darknet_py.dataset.paths import find_file
 from darknet_py.errors import Finding
 from darknet_py.files import StrPath
+from darknet_py.wording import quoted
 
 
 class Listed(NamedTuple):

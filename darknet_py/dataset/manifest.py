@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from darknet_py.dataset.faults import quoted
 from darknet_py.dataset.labels import Label
 from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath, read_text, staged
+from darknet_py.wording import quoted
 
 FILE_NAME = "dataset.json"
 VERSION = 1

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from darknet_py.dataset.faults import Report, quoted, strict
+from darknet_py.dataset.faults import Report, strict
 from darknet_py.dataset.lines import numbered_lines
 from darknet_py.errors import DnpyError, Finding, Severity
 from darknet_py.files import StrPath, write_text
+from darknet_py.wording import quoted
 
 MAX_CLASSES = 1_000_000
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from darknet_py.dataset.datafile import DataFile
-from darknet_py.dataset.faults import Report, quoted, strict
+from darknet_py.dataset.faults import Report, strict
 from darknet_py.dataset.labels import Label, read_labels
 from darknet_py.dataset.lines import numbered_lines
 from darknet_py.dataset.lists import Listed, listed_images
@@ -16,6 +16,7 @@ from darknet_py.dataset.names import read_names
 from darknet_py.dataset.paths import find_label, label_beside
 from darknet_py.errors import DnpyError, Finding
 from darknet_py.files import StrPath
+from darknet_py.wording import quoted
 
 if TYPE_CHECKING:
     from darknet_py.arrays import Bools, Doubles, Ints

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from darknet_py.dataset.datafile import SPLITS
-from darknet_py.dataset.faults import quoted
 from darknet_py.dataset.manifest import FILE_NAME, Manifest
 from darknet_py.dataset.names import write_names
 from darknet_py.dataset.paths import is_portable
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath, write_text
+from darknet_py.wording import quoted
 
 
 def write_dataset(

@@ -13,8 +13,9 @@ from darknet_py.arrays import Bools
 from darknet_py.detect.boxes import holds_centre
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.rows import PAIRS_AT_ONCE
-from darknet_py.errors import DnpyError, did_you_mean
+from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath, read_text
+from darknet_py.wording import suggestion
 
 VERSION = 1
 PRESENCE = 0.25
@@ -145,7 +146,7 @@ class _RuleFile:
     def check_keys(self, table: dict[str, Any], known: Sequence[str]) -> None:
         for key in table:
             if key not in known:
-                raise self.error(key, f"unknown key {key!r}", _suggest(key, known))
+                raise self.error(key, f"unknown key {key!r}", suggestion(key, known))
 
     def number(self, value: object, key: str, most: float) -> float:
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
@@ -158,7 +159,7 @@ class _RuleFile:
         for name in wanted:
             if name not in self.names:
                 message = f"the model has no class {name!r}"
-                raise self.error(key, message, _suggest(name, self.names))
+                raise self.error(key, message, suggestion(name, self.names))
         return frozenset(index for index, name in enumerate(self.names) if name in wanted)
 
     def error(self, key: str, message: str, help: str) -> DnpyError:
@@ -172,9 +173,3 @@ class _RuleFile:
             ):
                 line = number
         return DnpyError(message, self.path, line, help)
-
-
-def _suggest(word: str, known: Sequence[str]) -> str:
-    if near := did_you_mean(word, known):
-        return f"did you mean {near!r}?"
-    return f"choose from {', '.join(known[:20])}{', …' * (len(known) > 20)}"

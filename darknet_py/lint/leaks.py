@@ -9,10 +9,10 @@ from itertools import combinations
 
 import numpy as np
 
-from darknet_py.dataset.faults import quoted
 from darknet_py.dataset.lists import Listed, listed_images
 from darknet_py.errors import Finding
 from darknet_py.lint.rules.lists import PatientLeak, PixelLeak, RepeatedImage, and_more
+from darknet_py.wording import quoted
 
 _NO_PIXELS = -1
 """Stands for a bad image's fingerprint: Python's `hash` never gives it."""

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from darknet_py.dataset import Dataset, Sample
-from darknet_py.errors import DnpyError, DnpyWarning, did_you_mean
+from darknet_py.errors import DnpyError, DnpyWarning
+from darknet_py.wording import suggestion
 
 if TYPE_CHECKING:
     from darknet_py.model import Model
@@ -66,9 +67,7 @@ def class_group(
     ]
     for word in filter(None, words):
         if word not in names:
-            near = did_you_mean(word, names)
-            help = f"did you mean {near!r}?" if near else "use the names of its names file"
-            raise DnpyError(f"{owner} has no class {word!r}", help=help)
+            raise DnpyError(f"{owner} has no class {word!r}", help=suggestion(word, names))
     return tuple(index for index, name in enumerate(names) if name in words)
 
 

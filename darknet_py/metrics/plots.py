@@ -15,6 +15,7 @@ from matplotlib.ticker import LogLocator
 
 from darknet_py.metrics.anchors import AnchorFit
 from darknet_py.metrics.evaluation import Evaluation, Figures
+from darknet_py.wording import printable
 
 MAX_NAMED_CLASSES = 20
 """Past this, a legend or a matrix cannot be read, and only the commonest classes are named."""
@@ -53,7 +54,7 @@ def picture(axes: Axes, format: str = "svg") -> bytes:
 
 def label(name: str, most: int = 24) -> str:
     """A class's name, short enough for a chart and without what XML cannot hold."""
-    text = "".join(char if char.isprintable() else "?" for char in name)
+    text = printable(name, lambda _: "?")
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 

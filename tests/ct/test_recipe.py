@@ -65,8 +65,8 @@ def test_a_recipe_as_windows_saves_it(tmp_path):
 @pytest.mark.parametrize(
     ("step", "message"),
     [
-        ('op = "gausian"', "did you mean `gaussian`"),
-        ('op = "gaussian"\nsigm = 1', "did you mean `sigma`"),
+        ('op = "gausian"', "did you mean 'gaussian'"),
+        ('op = "gaussian"\nsigm = 1', "did you mean 'sigma'"),
         ('op = "gaussian"', "needs `sigma`"),
         ('op = "gaussian"\nsigma = nan', "takes numbers from"),
         ('op = "resize"\nsize = 60000', "from 1 to 4096"),

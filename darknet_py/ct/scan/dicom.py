@@ -21,6 +21,7 @@ from darknet_py.ct.scan.pictures import viewing_window
 from darknet_py.ct.series import grouped
 from darknet_py.errors import DnpyError
 from darknet_py.files import write_bytes
+from darknet_py.wording import printable
 
 SCHEME = "99DNPY"
 """Our own codes: a model's classes have no standard meaning."""
@@ -217,5 +218,5 @@ def _code(meaning: str) -> hd.sr.CodedConcept:
 
 def _text(name: str) -> str:
     """A name as a long string (LO), which has at most 64 bytes and no backslash."""
-    plain = "".join(char if char.isprintable() and char != "\\" else "_" for char in name)
+    plain = printable(name).replace("\\", "_")
     return plain.encode()[:64].decode(errors="ignore")

@@ -10,6 +10,7 @@ from darknet_py.ct.scan.findings import INCOMPLETE, UNREADABLE, Entry, Findings
 from darknet_py.ct.scan.pictures import viewing_window
 from darknet_py.ct.stack import Stack
 from darknet_py.detect.draw import class_colour
+from darknet_py.wording import counted
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _CSV_COLUMNS = (
@@ -21,7 +22,7 @@ _CSV_COLUMNS = (
 def verdict(entry: Entry) -> str:
     """A series' result in a few words."""
     count = len(entry["lesions"])
-    found = f"{count} lesion{'s' * (count > 1)} found" if count else "Nothing found"
+    found = f"{counted(count, 'lesion')} found" if count else "Nothing found"
     if entry["status"] == INCOMPLETE:
         return f"Incomplete: {found.lower()} in what could be read"
     return "Could not be read" if entry["status"] == UNREADABLE else found

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from darknet_py.dataset.datafile import PATH_KEYS, DataFile
-from darknet_py.dataset.faults import quoted
 from darknet_py.dataset.lines import numbered_lines
 from darknet_py.errors import Finding
 from darknet_py.lint.rule import Advice, Lines, Rule, Upstream, lift_comment, line_edit
+from darknet_py.wording import quoted
 
 
 class DataSyntax(Rule):

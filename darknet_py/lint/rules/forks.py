@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from darknet_py.cfg.document import Entry
-from darknet_py.cfg.options import Flag, Float, Int, Options, shorten
+from darknet_py.cfg.options import Flag, Float, Int, Options
 from darknet_py.errors import Finding
 from darknet_py.layers.base import Layer
 from darknet_py.layers.convolution import Convolutional
@@ -14,6 +14,7 @@ from darknet_py.layers.net import Net
 from darknet_py.layers.pointwise import BatchNorm
 from darknet_py.lint.rule import OWNERS, Upstream, line_edit
 from darknet_py.network import Network
+from darknet_py.wording import quoted
 
 REFERENCE = "alexeyab"
 """The fork that a cfg is held against when none is named."""
@@ -215,7 +216,7 @@ class ForkSyntax(Upstream):
         option = section.options[entry.key]
         scalar = isinstance(option, Int | Float | Flag)
         if fork == "hank-ai" and re.search("[eE+]" if scalar else r"\d[eE][-+]?\d", value):
-            return f"hank-ai's fork cannot read {shorten(value)}", "write plain decimals"
+            return f"hank-ai's fork cannot read {quoted(value)}", "write plain decimals"
         return None
 
     @staticmethod

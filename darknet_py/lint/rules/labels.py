@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from darknet_py.dataset.faults import Report, quoted
+from darknet_py.dataset.faults import Report
 from darknet_py.dataset.labels import Label, parse_labels
 from darknet_py.errors import Finding
 from darknet_py.files import MIB, decode, read_bytes
 from darknet_py.lint.rule import Advice, Lines, Rule, Upstream, each_line, line_edit
 from darknet_py.lint.rules.text import Bom
+from darknet_py.wording import quoted
 
 _ODD_SPACE = re.compile(r"[^\S \t\r\n\f\v]")
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 
-from darknet_py.dataset.faults import quoted
 from darknet_py.dataset.lines import numbered_lines
 from darknet_py.dataset.lists import Listed
 from darknet_py.dataset.paths import LABEL_PATH
@@ -16,6 +15,7 @@ from darknet_py.lint.rule import (
     Upstream,
     each_line,
 )
+from darknet_py.wording import counted, quoted
 
 
 class MissingImage(Rule):
@@ -205,7 +205,7 @@ class PatientLeak(Rule):
 
 
 def and_more(count: int, noun: str) -> str:
-    return f" (and {count:,} more {noun}{'s' * (count > 1)})" if count else ""
+    return f" (and {counted(count, f'more {noun}')})" if count else ""
 
 
 def _tidy(line: str) -> str:

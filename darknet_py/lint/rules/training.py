@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from darknet_py.dataset.faults import quoted
 from darknet_py.errors import Finding
 from darknet_py.layers.heads import Masked
 from darknet_py.lint.rule import Advice, Upstream
 from darknet_py.lint.rules.datafile import ClassCount
 from darknet_py.lint.rules.heads import MaskBeyondAnchors
 from darknet_py.network import Network
+from darknet_py.wording import quoted
 
 if TYPE_CHECKING:
     from darknet_py.arrays import Floats
