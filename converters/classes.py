@@ -7,7 +7,7 @@ from converters.ledger import Ledger
 from converters.voc import class_name
 from darknet_py.ct.series import grouped
 from darknet_py.errors import DnpyError
-from darknet_py.wording import did_you_mean
+from darknet_py.wording import counted, did_you_mean
 
 
 def number_classes(
@@ -29,17 +29,18 @@ def number_classes(
     numbers = {}
     for spelling, count in sorted(spellings.items()):
         number = exact.get(spelling, folded.get(spelling.casefold()))
+        boxes = counted(count, f"box of class {spelling!r} is", f"boxes of class {spelling!r} are")
         if number is None:
             near = did_you_mean(spelling, names)
             ledger.warnings.append(
-                f"{count} boxes of class {spelling!r} are left out, as --classes does not list it"
+                f"{boxes} left out, as --classes does not list it"
                 + (f"; is it {near!r}, misspelt?" if near else "")
             )
             continue
         numbers[spelling] = number
         if spelling != names[number]:
             ledger.warnings.append(
-                f"{count} boxes of class {spelling!r} are taken as {names[number]!r}, which "
+                f"{boxes} taken as {names[number]!r}, which "
                 "differs only in letter case; to keep them apart, list both in --classes"
             )
     return names, numbers

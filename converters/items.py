@@ -17,6 +17,7 @@ from darknet_py.ct.recipe import missing_recipe
 from darknet_py.ct.series import Series
 from darknet_py.dataset import Label
 from darknet_py.errors import DnpyError
+from darknet_py.wording import counted
 
 Claims = dict[str, "set[Item | None]"]
 """For each XML, the images that it may belong to. None is a file that cannot be used."""
@@ -91,8 +92,9 @@ def find_items(found: Survey, options: Options, ledger: Ledger) -> list[Item]:
         not images and bool(_boxes(found.annotations[x])) for x, images in claims.items()
     )
     if options.negatives and left_over:
+        files = counted(left_over, "XML file with boxes matches", "XML files with boxes match")
         ledger.warnings.append(
-            f"{left_over} XML files with boxes match no image: if their images are here under "
+            f"{files} no image: if their images are here under "
             "other names, --negatives has taken those as empty"
         )
     return kept_items

@@ -13,6 +13,7 @@ from converters.plan import Plan
 from darknet_py import tables
 from darknet_py.ct.series import grouped
 from darknet_py.dataset.datafile import SPLITS
+from darknet_py.wording import counted
 
 VERSION = 1
 LISTED, EXAMPLES = 10, 3
@@ -117,10 +118,12 @@ def _destinations(summary: dict[str, Any]) -> Iterator[str]:
     recipe = f" by recipe {summary['recipe']}" if summary["recipe"] else ""
     yield f"Wrote {summary['output']}{recipe}. Look at {summary['contact_sheet']}."
     if count := summary["model_labelled"]:
-        yield f"{count} images are model-labelled: nobody has saved their XML since."
+        images = counted(count, "image is", "images are")
+        yield f"{images} model-labelled: nobody has saved the XML since."
     if count := summary["for_labelling"]:
         folder = os.path.join(summary["output"], LABELLING_FOLDER)
-        yield f"{count} slices to label are in {folder}; then add that folder to the sources."
+        slices = counted(count, "slice to label is", "slices to label are")
+        yield f"{slices} in {folder}; then add that folder to the sources."
     yield f"{summary['key']} maps the images to their sources: keep it private."
 
 

@@ -144,7 +144,7 @@ def test_class_numbers_do_not_depend_on_files_and_case_is_reported(src, convert)
     result = convert()
     assert result.dataset.names == ["cyst", "stone"]
     assert result.boxes()["b.png"] == [BOX]
-    assert "'Cyst' are taken as 'cyst'" in result.summary["warnings"][0]
+    assert "1 box of class 'Cyst' is taken as 'cyst'" in result.summary["warnings"][0]
     apart = convert("--classes", "stone, cyst,Cyst", out="apart")
     assert [apart.by_source()[f"{stem}.png"].classes[0] for stem in "abc"] == [0, 2, 1]
 

@@ -63,7 +63,7 @@ def test_doubtful_slices_never_become_negatives(src, convert):
     assert sorted(result.boxes()) == ["ct/a/2.dcm", "ct/a/3.dcm", "ct/b/2.dcm", "ct/b/3.dcm"]
     assert result.reasons()["xml/1.xml"] == "matches several images"
     assert result.reasons()["xml/9.xml"] == "matches no image"
-    assert "1 XML files with boxes match no image" in result.summary["warnings"][0]
+    assert "1 XML file with boxes matches no image" in result.summary["warnings"][0]
 
 
 def test_two_xml_files_for_one_slice_must_agree(src, convert):
