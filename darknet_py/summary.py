@@ -8,7 +8,7 @@ from typing import Any
 from darknet_py import tables
 from darknet_py.layers.base import Layer
 from darknet_py.layers.heads import Head
-from darknet_py.layers.merging import Route
+from darknet_py.layers.merging import Merge, Route
 from darknet_py.network import Network
 
 _COLUMNS = ("No.", "Layer", "Filters", "Size", "Input", "Output", "BFLOPs", "Parameters")
@@ -26,13 +26,28 @@ def table(network: Network, format: str = "text") -> str:
 def _row(layer: Layer) -> tuple[Any, ...]:
     return (
         layer.index,
-        "conv" if layer.kind == "convolutional" else layer.kind,
+        _short_kind(layer),
         *layer.describe(),
         "" if isinstance(layer, Route) else layer.in_shape,
         "" if isinstance(layer, Head) else layer.out_shape,
         f"{layer.bflops:.3f}" if layer.bflops else "",
         layer.params,
     )
+
+
+def label(layer: Layer) -> str:
+    """Such as `conv 256, 3×3/1` or `route 19, 8`."""
+    if isinstance(layer, Route | Merge):
+        parts = layer.describe()[1].split()
+        if isinstance(layer, Route) and layer.groups > 1:
+            parts.append(f"part {layer.group_id + 1} of {layer.groups}")
+    else:
+        parts = [part for part in layer.describe() if part]
+    return f"{_short_kind(layer)} {', '.join(parts)}".rstrip()
+
+
+def _short_kind(layer: Layer) -> str:
+    return "conv" if layer.kind == "convolutional" else layer.kind
 
 
 def totals(network: Network) -> list[str]:

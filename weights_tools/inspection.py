@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from darknet_py import tables, weights
-from darknet_py.cfg.diff import label
 from darknet_py.files import StrPath
 from darknet_py.layers.base import Layer
 from darknet_py.layers.convolution import Connected, Convolutional
 from darknet_py.layers.pointwise import BatchNorm
 from darknet_py.network import Network
+from darknet_py.summary import label
 from darknet_py.weights import Header, Tensors
 from weights_tools.tensors import by_role, normalizing_gain
 

@@ -7,8 +7,8 @@ from darknet_py import tables
 from darknet_py.cfg.align import Pair, align
 from darknet_py.cfg.options import Options, References
 from darknet_py.layers.base import Layer
-from darknet_py.layers.merging import Merge, Route
 from darknet_py.network import Network
+from darknet_py.summary import label
 
 Status = Literal["same", "reshaped", "changed", "added", "removed"]
 """A reshaped layer is written as before, but has another input or output shape."""
@@ -100,18 +100,6 @@ class Diff:
                 for row in self.rows
             ],
         }
-
-
-def label(layer: Layer) -> str:
-    """Such as `conv 256, 3×3/1` or `route 19, 8`."""
-    if isinstance(layer, Route | Merge):
-        parts = layer.describe()[1].split()
-        if isinstance(layer, Route) and layer.groups > 1:
-            parts.append(f"part {layer.group_id + 1} of {layer.groups}")
-    else:
-        parts = [part for part in layer.describe() if part]
-    name = "conv" if layer.kind == "convolutional" else layer.kind
-    return f"{name} {', '.join(parts)}".rstrip()
 
 
 def totals(old: Network, new: Network) -> str:

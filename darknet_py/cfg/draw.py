@@ -8,7 +8,6 @@ from itertools import groupby
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from darknet_py.cfg.diff import label
 from darknet_py.cfg.layout import Layout
 from darknet_py.layers.base import Layer
 from darknet_py.layers.convolution import Convolutional
@@ -16,6 +15,7 @@ from darknet_py.layers.heads import Head
 from darknet_py.layers.merging import Merge, Route
 from darknet_py.layers.resampling import Upsample
 from darknet_py.network import Network
+from darknet_py.summary import label
 from darknet_py.wording import printable
 
 Point = tuple[float, float]

@@ -3,11 +3,11 @@
 import re
 
 from darknet_py import tables
-from darknet_py.cfg.diff import label
 from darknet_py.cfg.document import Cfg
 from darknet_py.errors import DnpyError
 from darknet_py.layers import LAYERS
 from darknet_py.network import Network
+from darknet_py.summary import label
 from darknet_py.wording import quoted
 
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")

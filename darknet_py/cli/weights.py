@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from darknet_py import tables
-from darknet_py.cfg.diff import label
 from darknet_py.cli import output
 from darknet_py.cli.options import PATH, json_option
 from darknet_py.files import protect_inputs
 from darknet_py.network import Network
+from darknet_py.summary import label
 
 if TYPE_CHECKING:
     from weights_tools import Outcome
