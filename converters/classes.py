@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from converters.ledger import Ledger
 from converters.voc import class_name
-from darknet_py.ct.series import grouped
 from darknet_py.errors import DnpyError
+from darknet_py.iterables import grouped
 from darknet_py.wording import counted, did_you_mean
 
 

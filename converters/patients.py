@@ -10,7 +10,7 @@ from converters.items import Item
 from converters.ledger import Ledger
 from converters.naming import secret
 from darknet_py.ct.pseudonyms import LABELLING_STEM, pseudonym
-from darknet_py.ct.series import grouped
+from darknet_py.iterables import grouped
 
 _SPLIT_FOLDERS = {"train", "training", "trainval", "val", "valid", "validation", "test", "testing"}
 

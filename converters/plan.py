@@ -20,7 +20,8 @@ from darknet_py.ct.pseudonyms import LABELLING_STEM
 from darknet_py.ct.recipe import Recipe
 from darknet_py.dataset import Label
 from darknet_py.errors import DnpyError
-from darknet_py.workers import Workers, batches
+from darknet_py.iterables import batches
+from darknet_py.workers import Workers
 
 
 @dataclass

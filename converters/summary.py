@@ -11,8 +11,8 @@ from converters.layout import LABELLING_FOLDER
 from converters.ledger import WITH_ITS_XML, Entry
 from converters.plan import Plan
 from darknet_py import tables
-from darknet_py.ct.series import grouped
 from darknet_py.dataset.datafile import SPLITS
+from darknet_py.iterables import grouped
 from darknet_py.wording import counted
 
 VERSION = 1

@@ -13,7 +13,8 @@ from darknet_py.ct.dicom import DICOM_SUFFIXES, NotASlice, NotDicom, Slice
 from darknet_py.ct.series import assemble
 from darknet_py.detect.images import IMAGE_SUFFIXES
 from darknet_py.errors import DnpyError
-from darknet_py.workers import Workers, batches
+from darknet_py.iterables import batches
+from darknet_py.workers import Workers
 
 Content = list[Slice] | Annotation | DnpyError | None
 """None stands for an ordinary image."""

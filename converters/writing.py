@@ -19,7 +19,7 @@ from darknet_py.detect.images import read_image
 from darknet_py.detect.png import encode_png
 from darknet_py.errors import DnpyError
 from darknet_py.files import write_bytes
-from darknet_py.workers import batches
+from darknet_py.iterables import batches
 
 JOBS_PER_TASK = 24
 

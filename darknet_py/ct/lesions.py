@@ -7,10 +7,10 @@ import numpy as np
 
 from darknet_py.arrays import Doubles, Ints
 from darknet_py.ct.geometry import Geometry, Transform, Vector
-from darknet_py.ct.series import grouped
 from darknet_py.ct.stack import Stack
 from darknet_py.detect.boxes import area, holds_centre
 from darknet_py.detect.detections import Detections
+from darknet_py.iterables import grouped
 
 MISSED_SLICES = 1
 MAX_BOXES = 100

@@ -1,21 +1,18 @@
 """Assembling slices into series by their geometry, and series into patients."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeVar
 
 from darknet_py.ct.dicom import Slice
 from darknet_py.ct.geometry import Geometry
 from darknet_py.ct.pseudonyms import pseudonym
+from darknet_py.iterables import grouped
 
 SAME_PLACE_MM = 0.01
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -76,13 +73,6 @@ def assemble(slices: Iterable[Slice], patient: Callable[[Slice], str] = patient_
             study = _name("study", visit)
             series += (Series(name, study, _name("series", s), tuple(s)) for s in _stacks(visit))
     return sorted(series, key=lambda one: (one.patient, one.name))
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def _name(kind: str, slices: list[Slice]) -> str:

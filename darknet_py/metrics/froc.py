@@ -10,12 +10,12 @@ import numpy as np
 from darknet_py.arrays import Doubles
 from darknet_py.ct.geometry import Placement
 from darknet_py.ct.lesions import MAX_BOXES, Linker, on_slice
-from darknet_py.ct.series import grouped
 from darknet_py.ct.stack import Stack
 from darknet_py.dataset import Dataset, Sample
 from darknet_py.detect.boxes import holds_centre, iou, to_xyxy
 from darknet_py.detect.detections import Detections
 from darknet_py.errors import DnpyError
+from darknet_py.iterables import grouped
 from darknet_py.metrics.comparison import Comparison
 
 RATES = 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8

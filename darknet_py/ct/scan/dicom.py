@@ -18,9 +18,9 @@ from darknet_py.ct.dicom import Slice
 from darknet_py.ct.lesions import Lesion, SliceBox
 from darknet_py.ct.scan.findings import INCOMPLETE, Findings
 from darknet_py.ct.scan.pictures import viewing_window
-from darknet_py.ct.series import grouped
 from darknet_py.errors import DnpyError
 from darknet_py.files import write_bytes
+from darknet_py.iterables import grouped
 from darknet_py.wording import printable
 
 SCHEME = "99DNPY"

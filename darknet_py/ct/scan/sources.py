@@ -10,9 +10,10 @@ from typing import NamedTuple, Self
 
 from darknet_py.ct.archive import Archive, examine
 from darknet_py.ct.dicom import NotDicom
-from darknet_py.ct.series import Series, grouped
+from darknet_py.ct.series import Series
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath, list_files
+from darknet_py.iterables import grouped
 
 # 0001.dcm, IM0001 or CT.1.2.840.5, but not the ._0001.dcm that macOS leaves on a shared drive.
 _SLICE_NAME = re.compile(r"[^.].*\.(dcm|ima)|([a-z]{1,5}[._-]?)?\d[\d._-]*", re.IGNORECASE)
