@@ -35,8 +35,9 @@ def refusal(*args, limit=(resource.RLIMIT_AS, 1 << 30)):
         NET.replace("32", "300000") + "[max]\n",
         NET + "[upsample]\nstride=10000\n",
         NET + "[max]\n" * 10_001,
+        NET + "[conv]\n" + "".join(f"filter{n}=1\n" for n in range(190_000)),
     ],
-    ids=["weights", "input", "output", "layers"],
+    ids=["weights", "input", "output", "layers", "keys"],
 )
 def test_a_cfg_that_asks_for_a_terabyte(tmp_path, text):
     (tmp_path / "big.cfg").write_text(text)

@@ -9,6 +9,8 @@ from darknet_py.files import MIB, StrPath, decode, read_bytes, write_bytes
 
 MAX_BYTES = 4 * MIB
 MAX_LINES = 200_000
+MAX_KEYS = 1000
+"""Different ones. The forks know about 200, and each other one costs a search for its spelling."""
 
 # Darknet deletes these everywhere, also inside keys and values (utils.c, strip).
 _BLANKS = str.maketrans("", "", " \t\r\n")
@@ -50,6 +52,9 @@ class Cfg:
         if len(self.lines) > MAX_LINES:
             raise DnpyError(f"has more than the limit of {MAX_LINES:,} lines", source)
         preamble, *sections = _sections(self.lines)
+        if len({entry.key for section in sections for entry in section.entries}) > MAX_KEYS:
+            message = f"has more than the limit of {MAX_KEYS:,} different keys"
+            raise DnpyError(message, source, help="check that this is a cfg")
         self.sections = tuple(sections)
         self.strays = preamble.entries
         """Entries ahead of the first section, which crash Darknet."""

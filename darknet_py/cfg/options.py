@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar, overload
 
 from darknet_py.cfg.document import Entry, Section
@@ -234,7 +235,7 @@ class Options:
 
         key = entry.key
         if key not in self.options:
-            meant = did_you_mean(key[:80], self.options)
+            meant = _nearest_key(key[:80], tuple(self.options))
             message = f"{quoted(key)} is not a key of [{self.section.name}], and is ignored"
             report("unknown-key", "harmless", message, f"write {meant}" if meant else "remove it")
         elif not entry.value:
@@ -248,6 +249,8 @@ class Options:
             option = self.options[key]
             setattr(self, option.attribute, option.read(entry, report))
 
+
+_nearest_key = lru_cache(maxsize=1 << 14)(did_you_mean)
 
 _PREFIXES = {
     int: re.compile(r"[-+]?[0-9]+"),
