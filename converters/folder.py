@@ -14,7 +14,7 @@ from darknet_py.ct.keyfile import key_path, read_key, write_key
 from darknet_py.ct.series import patient_of
 from darknet_py.dataset.paths import label_beside
 from darknet_py.errors import DnpyError
-from darknet_py.files import StrPath, write_text
+from darknet_py.files import StrPath, check_folder, write_text
 
 _INDEX = re.compile(
     r"obj\.(data|names)|(train|valid|test)\.txt|dataset\.json|fold\d+(\.data|-train\.txt|-valid\.txt)"
@@ -28,8 +28,7 @@ class OutputFolder:
 
     def __init__(self, path: StrPath, force: bool) -> None:
         self.shown, self.path, self.force = path, Path(path).resolve(), force
-        if self.path.exists() and not self.path.is_dir():
-            raise DnpyError("is not a folder", path, help="name a new folder")
+        check_folder(path)
         self.key = key_path(path)
         # What can be refused without a plan is refused before the archive is read.
         known = read_key(path)["sources"] or not self.finished

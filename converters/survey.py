@@ -13,6 +13,7 @@ from darknet_py.ct.dicom import DICOM_SUFFIXES, NotASlice, NotDicom, Slice
 from darknet_py.ct.series import assemble
 from darknet_py.detect.images import IMAGE_SUFFIXES
 from darknet_py.errors import DnpyError
+from darknet_py.files import suffix_of
 from darknet_py.iterables import batches
 from darknet_py.workers import Workers
 
@@ -49,7 +50,7 @@ def survey(paths: list[str], grouping: Grouping, workers: Workers, progress: Pro
                     found.strays.append(content)
                 elif isinstance(content, list):
                     yield content
-                elif isinstance(content, Annotation) or _suffix(path) == ".xml":
+                elif isinstance(content, Annotation) or suffix_of(path) == ".xml":
                     found.annotations[path] = content
                 else:
                     yield content
@@ -66,7 +67,9 @@ def _earlier_output(paths: list[str]) -> set[str]:
     """Copies of the sources, which would pass for images with no lesion, unless XML was added."""
     outputs = {os.path.dirname(path) for path in paths if os.path.basename(path) in (SHEET, MARKER)}
     starts = tuple(os.path.join(o, n) for o in outputs for n in (SHEET, DATASET_FOLDER + os.sep))
-    labelled = {path[:-4] for path in paths if path.startswith(starts) and _suffix(path) == ".xml"}
+    labelled = {
+        path[:-4] for path in paths if path.startswith(starts) and suffix_of(path) == ".xml"
+    }
     return {p for p in paths if p.startswith(starts) and os.path.splitext(p)[0] not in labelled}
 
 
@@ -77,7 +80,7 @@ def _examine_all(paths: Sequence[str]) -> list[Content]:
 def _examine(path: str) -> Content:
     if os.path.basename(path).startswith("._"):
         return Stray("is a macOS resource file", path)
-    if _suffix(path) == ".xml":
+    if suffix_of(path) == ".xml":
         try:
             # <filename> is so often stale that it is never used.
             return read_annotation(path)._replace(filename="")
@@ -88,12 +91,8 @@ def _examine(path: str) -> Content:
     content = examine(path)
     if not isinstance(content, NotDicom):
         return content
-    if _suffix(path) in IMAGE_SUFFIXES:
+    if suffix_of(path) in IMAGE_SUFFIXES:
         return None
-    if _suffix(path) in DICOM_SUFFIXES:
+    if suffix_of(path) in DICOM_SUFFIXES:
         return NotASlice("is not DICOM, despite its name", path)
     return Stray("is not DICOM, an image or XML", path)
-
-
-def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()

@@ -12,6 +12,19 @@ StrPath = str | os.PathLike[str]
 MIB = 1 << 20
 
 
+def unreadable(path: StrPath, error: OSError) -> DnpyError:
+    return DnpyError(f"cannot be read: {error.strerror}", path)
+
+
+def not_text(path: StrPath) -> DnpyError:
+    return DnpyError("is not UTF-8 text", path, help="if it is UTF-16, save it as UTF-8")
+
+
+def suffix_of(path: StrPath) -> str:
+    """In lower case, with its dot."""
+    return os.path.splitext(path)[1].lower()
+
+
 def read_bytes(path: StrPath, limit: int) -> bytes:
     """A file's content. One over `limit` bytes is refused without being read."""
     try:
@@ -20,7 +33,7 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
             # A pipe has no size, so it is read up to the limit.
             data = file.read(size or limit + 1) if size <= limit else b""
     except OSError as error:
-        raise DnpyError(f"cannot be read: {error.strerror}", path) from error
+        raise unreadable(path, error) from error
     if max(size, len(data)) > limit:
         raise DnpyError(
             f"is larger than the limit of {limit / MIB:g} MiB for this kind of file",
@@ -33,7 +46,7 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
 def decode(data: bytes, path: StrPath) -> str:
     """UTF-8 text. Other bytes survive as surrogates, which `write_text` writes back unchanged."""
     if b"\0" in data:
-        raise DnpyError("is not UTF-8 text", path, help="if it is UTF-16, save it as UTF-8")
+        raise not_text(path)
     return data.decode("utf-8-sig", "surrogateescape")
 
 
@@ -97,3 +110,9 @@ def protect_inputs(output: StrPath, inputs: Iterable[StrPath | None]) -> None:
         path and os.path.exists(path) and os.path.samefile(output, path) for path in inputs
     ):
         raise DnpyError("is an input and would be overwritten", output, help="name another output")
+
+
+def check_folder(output: StrPath) -> None:
+    """Refuse an output folder that is a file, before any work is done."""
+    if os.path.exists(output) and not os.path.isdir(output):
+        raise DnpyError("is not a folder", output, help="give -o a folder")

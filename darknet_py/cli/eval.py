@@ -12,6 +12,8 @@ from darknet_py import tables
 from darknet_py.cli import output
 from darknet_py.cli.models import Filters, Loader, filter_options, model_options
 from darknet_py.cli.options import PATH, SIZE, json_option
+from darknet_py.extras import require
+from darknet_py.files import check_folder
 
 if TYPE_CHECKING:
     from darknet_py.detect.nms import Nms
@@ -112,7 +114,8 @@ def command(
     from darknet_py.metrics.comparison import Comparison
 
     if folder:
-        _check_folder(folder)
+        require("matplotlib")
+        check_folder(folder)
     per_fold = [path for path in (source, load.weights) if path and inputs.FOLD in str(path)]
     parts = inputs.read_parts(data, split, folds or bool(per_fold))
     for pattern in per_fold:
@@ -151,15 +154,6 @@ def command(
 def _given(option: str) -> bool:
     source = click.get_current_context().get_parameter_source(option)
     return source is not click.core.ParameterSource.DEFAULT
-
-
-def _check_folder(folder: Path) -> None:
-    from darknet_py.errors import DnpyError
-    from darknet_py.extras import require
-
-    require("matplotlib")
-    if folder.exists() and not folder.is_dir():
-        raise DnpyError("is not a folder", folder, help="give -o a folder for the page")
 
 
 def _studies(parts: list["Part"]) -> list["Study"]:

@@ -21,6 +21,7 @@ from darknet_py.cli.models import (
 from darknet_py.cli.options import size_option
 from darknet_py.cli.recipes import recipe_options
 from darknet_py.errors import DnpyError
+from darknet_py.files import check_folder
 
 if TYPE_CHECKING:
     from darknet_py.ct.recipe import Recipe
@@ -76,8 +77,7 @@ def read_sources(paths: Sequence[Path], out: Path) -> "Sources":
     from darknet_py.ct.keyfile import read_key
     from darknet_py.ct.scan import Sources
 
-    if out.exists() and not out.is_dir():
-        raise DnpyError("is not a folder", out, help="give -o a folder")
+    check_folder(out)
     read_key(out)
     sources = Sources.read(paths, lambda files: output.track(files, "Files", len(files)))
     for reason, count in sources.left_out.items():

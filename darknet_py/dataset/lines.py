@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from darknet_py.errors import DnpyError
-from darknet_py.files import StrPath
+from darknet_py.files import StrPath, not_text, unreadable
 
 MAX_LINE = 8192
 """Characters in a line; twice the longest path that Darknet holds."""
@@ -15,9 +15,7 @@ def numbered_lines(path: StrPath) -> Iterator[tuple[int, str]]:
         with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
                 if "\0" in line:
-                    raise DnpyError(
-                        "is not UTF-8 text", path, help="if it is UTF-16, save it as UTF-8"
-                    )
+                    raise not_text(path)
                 if len(line) == MAX_LINE:
                     raise DnpyError(
                         f"the line is longer than the limit of {MAX_LINE} characters",
@@ -27,4 +25,4 @@ def numbered_lines(path: StrPath) -> Iterator[tuple[int, str]]:
                     )
                 yield number, line.removesuffix("\n")
     except OSError as error:
-        raise DnpyError(f"cannot be read: {error.strerror}", path) from error
+        raise unreadable(path, error) from error

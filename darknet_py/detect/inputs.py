@@ -13,7 +13,7 @@ from darknet_py.detect.detections import Detections
 from darknet_py.detect.images import IMAGE_SUFFIXES, read_image
 from darknet_py.detect.video import VIDEO_SUFFIXES, Video
 from darknet_py.errors import DnpyError
-from darknet_py.files import StrPath, list_files
+from darknet_py.files import StrPath, list_files, suffix_of
 
 if TYPE_CHECKING:
     from darknet_py.ct.prepare import Prepared
@@ -74,7 +74,7 @@ class Inputs:
                 continue
             for file in files:
                 self.files.append(file)
-                if _suffix(file) not in IMAGE_SUFFIXES and is_dicom(file):
+                if suffix_of(file) not in IMAGE_SUFFIXES and is_dicom(file):
                     dicom.append(file)
                 else:
                     self._add(file)
@@ -105,7 +105,7 @@ class Inputs:
         if os.path.isdir(path):
             inner = [other for other in skip if os.path.realpath(other) != os.path.realpath(path)]
             files = [file for file in list_files([path], inner) if _is_picture(file)]
-        elif _suffix(path) in LIST_SUFFIXES:
+        elif suffix_of(path) in LIST_SUFFIXES:
             from darknet_py.dataset.lists import listed_images
 
             folders = (os.path.dirname(path), "")
@@ -119,7 +119,7 @@ class Inputs:
         return files
 
     def _add(self, file: str) -> None:
-        suffix = _suffix(file)
+        suffix = suffix_of(file)
         if suffix in VIDEO_SUFFIXES and os.path.isfile(file):
             try:
                 self._items.append(Frame(file, self._claim(file, ".mp4"), video=Video(file)))
@@ -175,13 +175,9 @@ def _video_frames(whole: Frame, video: Video) -> Iterator[Frame | DnpyError]:
         yield error
 
 
-def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
-
-
 def _is_picture(path: str) -> bool:
     # macOS leaves a hidden ._photo.jpg beside each photo on a shared drive.
     if os.path.basename(path).startswith("."):
         return False
     # A folder comes up only if it could not be listed, and is kept so that this is reported.
-    return _suffix(path) in _PICTURE_SUFFIXES or is_dicom(path) or os.path.isdir(path)
+    return suffix_of(path) in _PICTURE_SUFFIXES or is_dicom(path) or os.path.isdir(path)

@@ -14,6 +14,7 @@ from darknet_py.detect.images import write_image
 from darknet_py.detect.inputs import Frame, Inputs
 from darknet_py.detect.video import video_writer
 from darknet_py.errors import DnpyError
+from darknet_py.files import check_folder
 
 
 class Pictures(ExitStack):
@@ -25,8 +26,7 @@ class Pictures(ExitStack):
         self._video = ""
         self._append: Callable[[Pixels], None]
         _protect(inputs.files, [folder / name for name in inputs.outputs])
-        if folder.exists() and not folder.is_dir():
-            raise DnpyError("is a file", folder, help="give -o a folder for the pictures")
+        check_folder(folder)
         folder.mkdir(parents=True, exist_ok=True)
         self.key = _extend_key(folder, inputs) if inputs.series else None
 

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from darknet_py.errors import DnpyError
+from darknet_py.files import unreadable
 
 if TYPE_CHECKING:
     from darknet_py.arrays import Pixels
@@ -35,7 +35,7 @@ def file_fingerprint(path: str) -> int:
                 size = file.seek(-END_BYTES, os.SEEK_END) + END_BYTES
                 tail = file.read(END_BYTES)
     except OSError as error:
-        raise DnpyError(f"cannot be read: {error.strerror}", path) from error
+        raise unreadable(path, error) from error
     if not _looks_sound(head, tail, size):
         pixel_fingerprint(path)
     return hash((size, head, tail))
