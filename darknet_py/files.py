@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from darknet_py.errors import DnpyError
@@ -95,8 +95,11 @@ def staged(path: StrPath) -> Iterator[Path]:
 
 
 def write_bytes(path: StrPath, data: bytes | memoryview) -> None:
+    """A file that is replaced keeps its permissions, where the file system has any."""
     with staged(path) as temporary:
         temporary.write_bytes(data)
+        with suppress(OSError):
+            temporary.chmod(os.stat(path).st_mode & 0o777)
 
 
 def write_text(path: StrPath, text: str) -> None:

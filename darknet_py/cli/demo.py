@@ -1,7 +1,6 @@
 """`dnpy demo`."""
 
 import shlex
-import shutil
 from pathlib import Path
 
 import click
@@ -9,7 +8,7 @@ import click
 from darknet_py.cli import output
 from darknet_py.cli.options import PATH
 from darknet_py.errors import DnpyError
-from darknet_py.files import write_text
+from darknet_py.files import write_bytes, write_text
 
 MODEL = Path(__file__).parents[1] / "demo_model"
 SEED = 9000
@@ -46,7 +45,8 @@ def command(out: Path) -> None:
     _run("convert", study, "--recipe", RECIPE, "--split", "0:1", "--force", "-o", out / "dataset")
 
     _step("4. Export a small trained model to ONNX")
-    shutil.copytree(MODEL, model.parent, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    for file in MODEL.iterdir():
+        write_bytes(model.with_name(file.name), file.read_bytes())
     _run("export", model.with_suffix(".cfg"), "-w", model.with_suffix(".weights"), "-o", onnx)
 
     _step("5. Detect on one slice")

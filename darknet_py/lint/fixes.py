@@ -1,12 +1,11 @@
 """Apply the fixes that have one right answer."""
 
 import io
-import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 
 from darknet_py.errors import Finding
-from darknet_py.files import MIB, StrPath, read_bytes, staged
+from darknet_py.files import MIB, StrPath, read_bytes, write_text
 from darknet_py.lint.catalogue import rule_for
 from darknet_py.lint.rule import Lines, Rule
 from darknet_py.lint.runner import lint
@@ -62,9 +61,5 @@ def _edit(file: str, by_rule: ByRule) -> list[Finding]:
             edits |= changes
             fixed += [x for x in findings if x.line in changes or len(findings) == 1]
     if edits:
-        with staged(file) as temporary:
-            temporary.write_bytes(
-                "".join((lines | edits).values()).encode("utf-8", "surrogateescape")
-            )
-            shutil.copymode(file, temporary)
+        write_text(file, "".join((lines | edits).values()))
     return fixed

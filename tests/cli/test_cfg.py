@@ -112,3 +112,12 @@ def test_a_section_may_be_quoted_with_its_keys(dnpy):
     start = ("cfg", "insert", "yolov3-tiny", "--after", 12)
     apart = dnpy(*start, "conv", "filters=8", "activation=leaky").stdout
     assert dnpy(*start, "[conv] filters=8 activation=leaky").stdout == apart
+
+
+def test_an_edit_in_place_keeps_the_permissions(dnpy, tmp_path):
+    path = tmp_path / "private.cfg"
+    dnpy("cfg", "expand", "yolov3-tiny", "-o", path)
+    path.chmod(0o640)
+    before = path.stat().st_mode
+    dnpy("cfg", "set", path, "net.batch=32", "--in-place")
+    assert path.stat().st_mode == before
