@@ -36,6 +36,7 @@ def command(
     repeated, and no XML is ever overwritten.
     """
     from converters.pick import VERSION, PickFolder
+    from darknet_py.ct.keyfile import extend_key
 
     if not (required := studies.class_ids(require, search)):
         raise click.UsageError("--require names no class")
@@ -55,7 +56,7 @@ def command(
                     counts = counts if row["read"] else "Could not be read"
                     output.show(f"{row['source']}, series {row['series']}: {counts}{earlier}")
     finally:
-        key = studies.add_to_key(out, picked)
+        key = extend_key(out, picked)
     if as_json:
         totals = {"slices": sources.slices, "picked": len(picked)}
         output.show_json({"version": VERSION, **totals, "series": rows})

@@ -38,13 +38,14 @@ def command(
     MODEL is a cfg with -w, or an .onnx file from `dnpy export`. STUDY is any number of folders
     or files of DICOM. An interrupted run goes on when it is repeated.
     """
+    from darknet_py.ct.keyfile import extend_key
     from darknet_py.ct.scan import ScanFolder
     from darknet_py.ct.scan.findings import INCOMPLETE, UNREADABLE
     from darknet_py.ct.scan.folder import REPORT
 
     folder = ScanFolder(out, search, studies.class_ids(classes, search), dicom)
     sources = studies.read_sources(paths, out)
-    key = studies.add_to_key(out, {source.name: source.files for source in sources.items})
+    key = extend_key(out, {source.name: source.files for source in sources.items})
     results = []
     with studies.slice_progress(sources) as advance:
         for result in folder.scan(sources, advance):

@@ -1,7 +1,7 @@
 """What `scan` and `pick` share: a model's search over CT studies, and the account of it."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -84,15 +84,6 @@ def read_sources(paths: Sequence[Path], out: Path) -> "Sources":
         files = "1 file, which" if count == 1 else f"{count} files, each of which"
         output.note(f"Left out {files} {reason}.")
     return sources
-
-
-def add_to_key(out: Path, sources: Mapping[str, object]) -> Path:
-    """What earlier runs wrote may still be in the folder, so their part of the key is kept."""
-    from darknet_py.ct.keyfile import read_key, write_key
-
-    key = read_key(out)
-    key.pop("version", None)
-    return write_key(out, {**key.pop("sources"), **sources}, **key)
 
 
 @contextmanager

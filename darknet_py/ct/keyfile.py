@@ -42,3 +42,9 @@ def write_key(out: StrPath, sources: Mapping[str, object], **more: object) -> Pa
         with open(temporary, "w", encoding="ascii") as file:
             json.dump({"version": VERSION, **more, "sources": sources}, file, indent=1)
     return path
+
+
+def extend_key(out: StrPath, sources: Mapping[str, object]) -> Path:
+    """What earlier runs wrote may still be in the folder, so their part of the key is kept."""
+    key = read_key(out)
+    return write_key(out, {**key.pop("sources"), **sources}, **key)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from darknet_py.arrays import Pixels
-from darknet_py.ct.keyfile import read_key, write_key
+from darknet_py.ct.keyfile import extend_key
 from darknet_py.detect.darknet_format import shown
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.draw import draw
@@ -28,7 +28,7 @@ class Pictures(ExitStack):
         _protect(inputs.files, [folder / name for name in inputs.outputs])
         check_folder(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        self.key = _extend_key(folder, inputs) if inputs.series else None
+        self.key = extend_key(folder, _slice_sources(inputs)) if inputs.series else None
 
     def draw(self, frame: Frame, pixels: Pixels, found: Detections) -> Pixels | None:
         """Write an image's picture, or give back a video's for `append`."""
@@ -48,15 +48,13 @@ class Pictures(ExitStack):
         self._append(picture)
 
 
-def _extend_key(folder: Path, inputs: Inputs) -> Path:
+def _slice_sources(inputs: Inputs) -> dict[str, str]:
     """Pictures of DICOM are named by pseudonym. The way back is kept beside the folder."""
-    key = read_key(folder)
-    sources = key.pop("sources") | {
-        f"{series.stem(number)}.png": slice.source
+    return {
+        f"{series.stem(number)}.png": os.path.abspath(slice.source)
         for series in inputs.series
         for number, slice in enumerate(series.slices)
     }
-    return write_key(folder, sources, **key)
 
 
 def _protect(inputs: Sequence[str], outputs: Sequence[Path]) -> None:
