@@ -15,6 +15,7 @@ from darknet_py.ct.scan import Search, Source, Sources
 from darknet_py.ct.scan.journal import Journal, protect_foreign, written_settings
 from darknet_py.ct.scan.search import Searched
 from darknet_py.ct.series import Series
+from darknet_py.dataset import write_names
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.images import write_image
 from darknet_py.errors import DnpyError
@@ -60,7 +61,7 @@ class PickFolder:
         document = {"version": VERSION, "settings": self.settings}
         write_text(self.path / SETTINGS, json.dumps(document, indent=1) + "\n")
         if not (self._present and (self.path / CLASSES).exists()):
-            write_text(self.path / CLASSES, "".join(f"{n}\n" for n in self.search.model.names))
+            write_names(self.path / CLASSES, self.search.model.names)
         patients = self._earlier_patients(sources)
         for source in sources.items:
             if source.series is None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from darknet_py import weights
 from darknet_py.card import Card
 from darknet_py.dataset import read_names, write_names
+from darknet_py.dataset.names import names_file
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath, protect_inputs, write_text
 from darknet_py.network import Network
@@ -62,8 +63,8 @@ def _new_names(new: Network, classes: str | None) -> tuple[Sequence[str], Path |
     if not classes:
         path = Path(new.cfg.source).with_suffix(".names")
         return (read_names(path), path) if path.is_file() else ((), None)
-    if classes.lower().endswith((".names", ".txt", ".list")):
-        return read_names(classes), Path(classes)
+    if file := names_file(classes):
+        return read_names(file), file
     names = [name.strip() for name in classes.split(",") if name.strip()]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DnpyError(f"--classes has {repeated[0]!r} twice", help="name each class once")

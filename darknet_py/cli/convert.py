@@ -1,6 +1,5 @@
 """`dnpy convert`."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -28,10 +27,10 @@ def _split(ctx: click.Context, param: click.Parameter, text: str | None) -> obje
 def _classes(ctx: click.Context, param: click.Parameter, text: str | None) -> object:
     if text is None:
         return None
-    if os.path.isfile(text) or text.lower().endswith((".names", ".txt")):
-        from darknet_py.dataset import read_names
+    from darknet_py.dataset.names import names_file, read_names
 
-        return tuple(read_names(text))
+    if file := names_file(text):
+        return tuple(read_names(file))
     return tuple(text.strip().removesuffix(",").split(","))
 
 

@@ -108,6 +108,7 @@ def command(
     if detections and not kinds and any(map(_given, ("nms_thresh", "sigma"))):
         raise click.UsageError("with --detections, --nms-thresh and --sigma need --nms")
 
+    from darknet_py.dataset.names import class_ids
     from darknet_py.detect.nms import Nms
     from darknet_py.detect.rules import Rules
     from darknet_py.metrics import MAP_THRESHOLD, Protocol, inputs
@@ -126,7 +127,7 @@ def command(
     names = parts[0].dataset.names
     comparison = Comparison(
         names,
-        Protocol(group=inputs.class_group(group, names), **settings),
+        Protocol(group=class_ids(group, names), **settings),
         Rules.read(filters.rules, names) if filters.rules else None,
         (MAP_THRESHOLD if model else 0) if min_score is None else min_score,
         first_fold=parts[0].fold or 0,

@@ -67,9 +67,9 @@ def search_options(command: Command) -> Command:
 
 
 def class_ids(words: Sequence[str], search: "Search") -> tuple[int, ...]:
-    from darknet_py.metrics.inputs import class_group
+    from darknet_py.dataset import names
 
-    return class_group(words, search.model.names, "the model")
+    return names.class_ids(words, search.model.names, "the model")
 
 
 def read_sources(paths: Sequence[Path], out: Path) -> "Sources":

@@ -1,12 +1,14 @@
 """Names files: one class per line, class 0 first."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from darknet_py.dataset.faults import Report, strict
 from darknet_py.dataset.lines import numbered_lines
 from darknet_py.errors import DnpyError, Finding, Severity
-from darknet_py.files import StrPath, write_text
-from darknet_py.wording import quoted
+from darknet_py.files import StrPath, suffix_of, write_text
+from darknet_py.wording import quoted, suggestion
 
 MAX_CLASSES = 1_000_000
 
@@ -48,3 +50,22 @@ def write_names(path: StrPath, names: Sequence[str]) -> None:
         if not name.strip() or any(char in name for char in "\r\n\0"):
             raise DnpyError(f"{quoted(name)} cannot be a class name: it must fill one line", path)
     write_text(path, "".join(f"{name}\n" for name in names))
+
+
+def names_file(text: str) -> Path | None:
+    """The file that a value of `--classes` stands for, or None if it lists the names itself."""
+    is_file = os.path.isfile(text) or suffix_of(text) in (".names", ".txt", ".list")
+    return Path(text) if is_file else None
+
+
+def class_ids(
+    wanted: Iterable[str], names: Sequence[str], owner: str = "the dataset"
+) -> tuple[int, ...]:
+    """The ids of classes given by name; several may be joined by commas."""
+    words = [
+        word.strip() for text in wanted for word in ([text] if text in names else text.split(","))
+    ]
+    for word in filter(None, words):
+        if word not in names:
+            raise DnpyError(f"{owner} has no class {word!r}", help=suggestion(word, names))
+    return tuple(index for index, name in enumerate(names) if name in words)

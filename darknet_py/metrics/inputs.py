@@ -1,13 +1,12 @@
 """What an evaluation reads and checks before any inference: folds, lists, names and the model."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from darknet_py.dataset import Dataset, Sample
 from darknet_py.errors import DnpyError, DnpyWarning
-from darknet_py.wording import suggestion
 
 if TYPE_CHECKING:
     from darknet_py.model import Model
@@ -56,19 +55,6 @@ def require_files(parts: Sequence[Part], pattern: Path) -> None:
         if not part.path(pattern).exists():
             help = f"{FOLD} stands for {parts[0].fold} to {parts[-1].fold}"
             raise DnpyError("there is no such file", part.path(pattern), help=help)
-
-
-def class_group(
-    wanted: Iterable[str], names: Sequence[str], owner: str = "the dataset"
-) -> tuple[int, ...]:
-    """The ids of classes given by name; several may be joined by commas."""
-    words = [
-        word.strip() for text in wanted for word in ([text] if text in names else text.split(","))
-    ]
-    for word in filter(None, words):
-        if word not in names:
-            raise DnpyError(f"{owner} has no class {word!r}", help=suggestion(word, names))
-    return tuple(index for index, name in enumerate(names) if name in words)
 
 
 def check_model(model: "Model", dataset: Dataset) -> None:
