@@ -9,7 +9,7 @@ import click
 
 from darknet_py import tables
 from darknet_py.cli import output
-from darknet_py.cli.options import PATH, json_option, size_option
+from darknet_py.cli.options import PATH, json_option, seed_option, size_option
 
 if TYPE_CHECKING:
     from darknet_py.dataset import Dataset, Sample
@@ -27,7 +27,7 @@ PLOT_SUFFIXES = (".svg", ".png", ".pdf")
     type=click.Choice(["train", "valid", "test"]),
     help="The list to fit.  [default: train, or valid if there is none]",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@seed_option
 @click.option("--plot", type=PATH, help="Draw the old and new anchors: .svg, .png or .pdf.")
 @click.option("-o", "--output", "out", type=PATH, help="Write the cfg with the new anchors.")
 @click.option("-i", "--in-place", is_flag=True, help="Write the new anchors into CFG itself.")

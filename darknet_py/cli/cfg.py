@@ -6,14 +6,14 @@ from typing import Any
 
 import click
 
-from darknet_py import shipped, tables
+from darknet_py import shipped
 from darknet_py.cfg import diff, edit
 from darknet_py.cfg.document import Cfg
 from darknet_py.cfg.expand import expand
 from darknet_py.cfg.fire import replace_with_fire
 from darknet_py.cfg.selection import checked, listing, select
 from darknet_py.cli import output
-from darknet_py.cli.options import PATH, json_option, size_option
+from darknet_py.cli.options import PATH, TYPED_PATH, format_option, json_option, size_option
 from darknet_py.errors import DnpyError
 from darknet_py.files import protect_inputs, read_text, write_bytes
 from darknet_py.network import Network, Size
@@ -41,7 +41,7 @@ def command() -> None:
 def edits(function: Callable[..., Cfg]) -> Callable[..., None]:
     """Make a command of a function from a document to a document."""
 
-    @click.argument("source", metavar="CFG", type=click.Path(readable=False))
+    @click.argument("source", metavar="CFG", type=TYPED_PATH)
     @out_option
     @click.option("-i", "--in-place", is_flag=True, help="Write over CFG itself.")
     @wraps(function)
@@ -64,7 +64,7 @@ def edits(function: Callable[..., Cfg]) -> Callable[..., None]:
 
 
 @command.command("list")
-@click.argument("cfg", type=click.Path(readable=False))
+@click.argument("cfg", type=TYPED_PATH)
 def list_(cfg: str) -> None:
     """Show each layer's number and line."""
     output.show(listing(Network.read(cfg)))
@@ -158,8 +158,8 @@ def expand_(cfg: Cfg) -> Cfg:
 
 
 @command.command()
-@click.argument("template", type=click.Path(readable=False))
-@click.option("--classes", type=COUNT, required=True)
+@click.argument("template", type=TYPED_PATH)
+@click.option("--classes", type=COUNT, required=True, help="How many classes there are.")
 @size_option
 @channels_option
 @click.option("--images", type=COUNT, default=1, help="Training images: the fewest batches.")
@@ -182,11 +182,11 @@ def new(template: str, out: Path | None, **options: Any) -> None:
 
 
 @command.command("diff")
-@click.argument("old", type=click.Path(readable=False))
-@click.argument("new", type=click.Path(readable=False))
+@click.argument("old", type=TYPED_PATH)
+@click.argument("new", type=TYPED_PATH)
 @click.option("--all", "everything", is_flag=True, help="List the unchanged layers too.")
 @size_option
-@click.option("--format", type=click.Choice(tables.FORMATS), default="text", show_default=True)
+@format_option
 @json_option
 def diff_(
     old: str, new: str, everything: bool, size: Size | None, format: str, as_json: bool
@@ -203,7 +203,7 @@ def diff_(
 
 
 @command.command()
-@click.argument("cfg", type=click.Path(readable=False))
+@click.argument("cfg", type=TYPED_PATH)
 @size_option
 @click.option("--columns", type=COUNT, help="By default, as many as suit a page.")
 @click.option("--title", help="In place of the file's name.")

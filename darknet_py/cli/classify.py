@@ -6,7 +6,7 @@ import click
 from darknet_py.cli import output
 from darknet_py.cli.frames import Run
 from darknet_py.cli.models import Loader, model_options
-from darknet_py.cli.options import PATH, json_option, size_option
+from darknet_py.cli.options import PATH, TYPED_PATH, json_option, size_option
 from darknet_py.cli.recipes import recipe_options
 
 if TYPE_CHECKING:
@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 
 @click.command("classify")
 @click.argument("path", metavar="MODEL", type=PATH)
-@click.argument(
-    "sources", metavar="INPUT...", nargs=-1, required=True, type=click.Path(readable=False)
-)
+@click.argument("sources", metavar="INPUT...", nargs=-1, required=True, type=TYPED_PATH)
 @model_options
 @size_option
 @recipe_options

@@ -8,7 +8,7 @@ import click
 
 from darknet_py import tables
 from darknet_py.cli import output
-from darknet_py.cli.options import PATH, json_option
+from darknet_py.cli.options import PATH, json_option, seed_option
 from darknet_py.cli.recipes import recipe_options
 
 
@@ -41,7 +41,7 @@ def _classes(ctx: click.Context, param: click.Parameter, text: str | None) -> ob
 @click.option("--classes", metavar="A,B|FILE", callback=_classes, help="The classes, in order.")
 @click.option("--split", metavar="8:1:1", callback=_split, help="Shares of train, valid and test.")
 @click.option("--folds", metavar="K", type=click.IntRange(2, 1000), help="Also make K folds.")
-@click.option("--seed", type=int, default=0, help="Chooses the split.")
+@seed_option
 @click.option(
     "--group-by",
     metavar="folder|file|REGEX",

@@ -15,7 +15,7 @@ from darknet_py.cli.models import (
     nms_option,
     thresh_option,
 )
-from darknet_py.cli.options import PATH, json_option, size_option
+from darknet_py.cli.options import PATH, TYPED_PATH, json_option, size_option
 from darknet_py.cli.recipes import recipe_options
 
 if TYPE_CHECKING:
@@ -29,9 +29,7 @@ if TYPE_CHECKING:
 
 @click.command("detect")
 @click.argument("path", metavar="MODEL", type=PATH)
-@click.argument(
-    "sources", metavar="INPUT...", nargs=-1, required=True, type=click.Path(readable=False)
-)
+@click.argument("sources", metavar="INPUT...", nargs=-1, required=True, type=TYPED_PATH)
 @model_options
 @size_option
 @click.option(

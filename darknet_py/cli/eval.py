@@ -11,7 +11,7 @@ import click
 from darknet_py import tables
 from darknet_py.cli import output
 from darknet_py.cli.models import Filters, Loader, filter_options, model_options
-from darknet_py.cli.options import PATH, SIZE, json_option
+from darknet_py.cli.options import PATH, SIZE, format_option, json_option
 from darknet_py.extras import require
 from darknet_py.files import check_folder
 
@@ -67,9 +67,7 @@ def _sizes(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @option("--miss-floor", default=0.001, help="The ε of the miss rate per image.")
 @option("--resamples", type=click.IntRange(0, 10_000), default=1000, help="For intervals.")
 @option("--seed", type=click.IntRange(0), default=0, help="For intervals.")
-@option(
-    "--format", "style", type=click.Choice(tables.FORMATS), default="text", help="Of the tables."
-)
+@format_option
 @option("-o", "--output", "folder", type=PATH, help="A folder for the page and its charts.")
 @json_option
 def command(
@@ -85,7 +83,7 @@ def command(
     filters: Filters,
     folds: bool,
     froc: bool,
-    style: str,
+    format: str,
     folder: Path | None,
     as_json: bool,
     **settings: Any,
@@ -143,7 +141,7 @@ def command(
         from darknet_py.metrics.froc import add_froc
 
         add_froc(comparison, studies)
-    _show(comparison.figures, as_json, style)
+    _show(comparison.figures, as_json, format)
     if folder:
         from darknet_py.metrics.report import write_report
 
@@ -201,15 +199,15 @@ def _add_saved(
             comparison.add_saved(list(islice(saved, len(samples))), samples, kinds)
 
 
-def _show(figures: dict[str, Any], as_json: bool, style: str) -> None:
+def _show(figures: dict[str, Any], as_json: bool, format: str) -> None:
     from darknet_py.metrics.summary import all_tables
 
     if as_json:
         output.show_json(figures)
     else:
-        captions = {"text": "{}\n", "markdown": "{}\n\n"}.get(style, "")
+        captions = {"text": "{}\n", "markdown": "{}\n\n"}.get(format, "")
         texts = (
-            captions.format(table.caption) + tables.render(table.header, table.rows, style)
+            captions.format(table.caption) + tables.render(table.header, table.rows, format)
             for table in all_tables(figures).values()
         )
         output.show("\n\n".join(texts))

@@ -1,15 +1,15 @@
 import click
 
-from darknet_py import summary, tables
+from darknet_py import summary
 from darknet_py.cli import output
-from darknet_py.cli.options import json_option, size_option
+from darknet_py.cli.options import TYPED_PATH, format_option, json_option, size_option
 from darknet_py.network import Network
 
 
 @click.command("flops")
-@click.argument("cfgs", metavar="CFG...", nargs=-1, required=True, type=click.Path(readable=False))
+@click.argument("cfgs", metavar="CFG...", nargs=-1, required=True, type=TYPED_PATH)
 @size_option
-@click.option("--format", type=click.Choice(tables.FORMATS), default="text", show_default=True)
+@format_option
 @json_option
 def command(
     cfgs: tuple[str, ...], size: tuple[int, int] | None, format: str, as_json: bool

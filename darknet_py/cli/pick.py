@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from darknet_py.cli import output, studies
-from darknet_py.cli.options import PATH, json_option
+from darknet_py.cli.options import PATH, folder_option, json_option
 
 if TYPE_CHECKING:
     from converters.pick import Picked
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.argument("model", type=PATH)
 @click.argument("paths", metavar="ARCHIVE...", nargs=-1, required=True, type=PATH)
 @click.option("--require", required=True, multiple=True, metavar="A,B", help="What a slice shows.")
-@click.option("-o", "--output", "out", required=True, type=PATH, metavar="DIR", help="The folder.")
+@folder_option
 @studies.search_options
 @studies.strict_option
 @json_option

@@ -7,7 +7,7 @@ import click
 
 from darknet_py import tables
 from darknet_py.cli import output, studies
-from darknet_py.cli.options import PATH, json_option
+from darknet_py.cli.options import PATH, folder_option, json_option
 
 if TYPE_CHECKING:
     from darknet_py.ct.scan import Result, Search
@@ -18,7 +18,7 @@ LESIONS_SHOWN = 10
 @click.command("scan")
 @click.argument("model", type=PATH)
 @click.argument("paths", metavar="STUDY...", nargs=-1, required=True, type=PATH)
-@click.option("-o", "--output", "out", required=True, type=PATH, metavar="DIR", help="The folder.")
+@folder_option
 @studies.search_options
 @click.option("--classes", multiple=True, metavar="A,B", help="The lesions.  [default: all]")
 @click.option("--dicom", is_flag=True, help="Also write results for a PACS; they name the patient.")

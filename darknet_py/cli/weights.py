@@ -6,7 +6,7 @@ import click
 
 from darknet_py import tables
 from darknet_py.cli import output
-from darknet_py.cli.options import PATH, json_option
+from darknet_py.cli.options import PATH, TYPED_PATH, json_option, seed_option
 from darknet_py.files import protect_inputs
 from darknet_py.network import Network
 from darknet_py.summary import label
@@ -14,11 +14,12 @@ from darknet_py.summary import label
 if TYPE_CHECKING:
     from weights_tools import Outcome
 
-weights_option = click.option("-w", "--weights", "path", type=PATH, required=True)
+weights_option = click.option(
+    "-w", "--weights", "path", type=PATH, required=True, help="The weights to read."
+)
 out_option = click.option(
     "-o", "--output", "out", type=PATH, required=True, help="The .weights file to write."
 )
-seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 
 
 @click.group("weights")
@@ -28,7 +29,7 @@ def command() -> None:
 
 @command.command()
 @click.argument("file", metavar="CFG|WEIGHTS", type=PATH)
-@click.option("-w", "--weights", "path", type=PATH)
+@click.option("-w", "--weights", "path", type=PATH, help="The weights of CFG.")
 @json_option
 def info(file: Path, path: Path | None, as_json: bool) -> None:
     """Show the header and, given CFG -w WEIGHTS, each layer's statistics."""
@@ -44,7 +45,7 @@ def info(file: Path, path: Path | None, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("cfg", type=click.Path(readable=False))
+@click.argument("cfg", type=TYPED_PATH)
 @seed_option
 @out_option
 def init(cfg: str, seed: int, out: Path) -> None:
@@ -59,7 +60,7 @@ def init(cfg: str, seed: int, out: Path) -> None:
 
 
 @command.command()
-@click.argument("cfg", type=click.Path(readable=False))
+@click.argument("cfg", type=TYPED_PATH)
 @weights_option
 @click.option("-n", "--layers", type=int, required=True, metavar="N", help="Keep layers 0 to N-1.")
 @out_option
@@ -76,8 +77,8 @@ def partial(cfg: str, path: Path, layers: int, out: Path) -> None:
 
 
 @command.command()
-@click.argument("old", metavar="OLD_CFG", type=click.Path(readable=False))
-@click.argument("new", metavar="NEW_CFG", type=click.Path(readable=False))
+@click.argument("old", metavar="OLD_CFG", type=TYPED_PATH)
+@click.argument("new", metavar="NEW_CFG", type=TYPED_PATH)
 @weights_option
 @click.option("--names", type=PATH, help="The old class names, if they are not beside the weights.")
 @click.option("--classes", metavar="A,B|FILE", help="The new class names, or their .names file.")
