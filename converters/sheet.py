@@ -3,7 +3,6 @@
 from itertools import zip_longest
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from converters.items import Item
@@ -11,7 +10,7 @@ from converters.plan import Plan
 from darknet_py.arrays import Pixels
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.draw import draw
-from darknet_py.detect.images import read_image
+from darknet_py.detect.images import read_image, scaled_to
 
 COLUMNS, ROWS, TILE, MARGIN = 6, 4, 256, 4
 
@@ -50,13 +49,10 @@ def _spread(items: list[Item], count: int) -> list[Item]:
 
 
 def _tile(image: Pixels, item: Item, names: list[str]) -> Pixels:
-    scale = TILE / max(image.shape[:2])
-    size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
-    small = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
     detections = Detections(
         np.array([label.xyxy() for label in item.labels], np.float32).reshape(-1, 4),
         np.ones(len(item.labels), np.float32),
         np.array([label.class_id for label in item.labels], np.int64),
         image_size=(1, 1),
     )
-    return draw(small, detections, names, scores=False)
+    return draw(scaled_to(image, TILE), detections, names, scores=False)

@@ -40,6 +40,13 @@ def read_image(path: StrPath, upright: bool = True) -> Pixels:
     return cast(Pixels, image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
 
 
+def scaled_to(image: Pixels, side: int) -> Pixels:
+    """A copy for people to look at, whose longer side has this length."""
+    scale = side / max(image.shape[:2])
+    size = [max(round(length * scale), 1) for length in image.shape[1::-1]]
+    return cast(Pixels, cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+
+
 def encode_image(image: Pixels, suffix: str) -> bytes:
     """The content of a file such as `.png` or `.jpg`."""
     if suffix.lower() == ".png":

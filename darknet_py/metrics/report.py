@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from darknet_py import pages, tables
@@ -13,7 +12,7 @@ from darknet_py.arrays import Doubles
 from darknet_py.detect.boxes import intersection
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.draw import draw
-from darknet_py.detect.images import encode_image, read_image
+from darknet_py.detect.images import encode_image, read_image, scaled_to
 from darknet_py.files import StrPath, protect_inputs, write_bytes
 from darknet_py.metrics import plots, summary
 from darknet_py.metrics.comparison import Comparison
@@ -111,10 +110,7 @@ def _example(
 ) -> Example:
     """The mistake's box, drawn over the truths and detections that touch it."""
     path = evaluation.samples[image].image
-    picture = read_image(path)
-    scale = PICTURE_SIDE / max(picture.shape[:2])
-    size = [max(1, round(side * scale)) for side in picture.shape[1::-1]]
-    picture = np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8)
+    picture = scaled_to(read_image(path), PICTURE_SIDE)
 
     truths, found, hit = evaluation.truths, evaluation.matches.found, evaluation.matches.hit
     shown = (found.image == image) & (found.score > evaluation.protocol.threshold)
