@@ -9,7 +9,7 @@ from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath
 
 DICOM_SUFFIXES = frozenset({".dcm", ".dicom", ".dic", ".ima"})
-"""Only for pairing by name: files are recognised by their content."""
+"""For pairing by name, and for knowing a damaged file. Sound ones are known by their content."""
 
 
 class NotASlice(DnpyError):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darknet_py.arrays import Pixels
-from darknet_py.ct.dicom import is_dicom
+from darknet_py.ct.dicom import DICOM_SUFFIXES, is_dicom
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.images import IMAGE_SUFFIXES, read_image
 from darknet_py.detect.video import VIDEO_SUFFIXES, Video
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 LIST_SUFFIXES = frozenset({".txt", ".list", ".lst"})
 
-# DICOM is found by content. Its suffix is here so that a damaged file is reported, not passed over.
-_PICTURE_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | {".dcm"}
+# DICOM is found by content. Its suffixes are here so that a damaged file is reported.
+_PICTURE_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | DICOM_SUFFIXES
 
 
 @dataclass(frozen=True)

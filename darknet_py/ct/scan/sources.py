@@ -9,14 +9,14 @@ from pathlib import PurePath
 from typing import NamedTuple, Self
 
 from darknet_py.ct.archive import Archive, examine
-from darknet_py.ct.dicom import NotDicom
+from darknet_py.ct.dicom import DICOM_SUFFIXES, NotDicom
 from darknet_py.ct.series import Series
 from darknet_py.errors import DnpyError
-from darknet_py.files import StrPath, list_files
+from darknet_py.files import StrPath, list_files, suffix_of
 from darknet_py.iterables import grouped
 
-# 0001.dcm, IM0001 or CT.1.2.840.5, but not the ._0001.dcm that macOS leaves on a shared drive.
-_SLICE_NAME = re.compile(r"[^.].*\.(dcm|ima)|([a-z]{1,5}[._-]?)?\d[\d._-]*", re.IGNORECASE)
+# Such as IM0001 or CT.1.2.840.5.
+_NUMBERED = re.compile(r"([a-z]{1,5}[._-]?)?\d[\d._-]*", re.IGNORECASE)
 
 
 @dataclass
@@ -106,4 +106,6 @@ def _folder(path: StrPath) -> str:
 def _is_wrecked(skipped: DnpyError) -> bool:
     """A slice that has lost its first bytes is known only by its name."""
     name = os.path.basename(str(skipped.file))
-    return isinstance(skipped, NotDicom) and bool(_SLICE_NAME.fullmatch(name))
+    if not isinstance(skipped, NotDicom) or name.startswith("."):  # As macOS's ._0001.dcm does.
+        return False
+    return suffix_of(name) in DICOM_SUFFIXES or bool(_NUMBERED.fullmatch(name))
