@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from darknet_py.errors import DnpyError
-from darknet_py.files import StrPath
+from darknet_py.files import StrPath, suffix_of
 
 Kind = Literal["cfg", "data", "names", "list", "labels", "weights", "manifest", "image"]
 
@@ -29,7 +29,8 @@ def files_of(path: StrPath) -> list[str]:
     """The path itself, or for a folder, the cfgs and datasets directly in it."""
     if not os.path.isdir(path):
         return [os.fspath(path)]
-    files = sorted(file for file in Path(path).iterdir() if file.suffix in (".cfg", ".data"))
+    # Not hidden ones: on a shared drive, macOS leaves a ._net.cfg beside net.cfg.
+    files = sorted(f for f in Path(path).glob("[!.]*") if suffix_of(f) in (".cfg", ".data"))
     # The folds of a converted dataset list the same images once more.
     if Path(path, "obj.data") in files:
         files = [file for file in files if not re.fullmatch(r"fold\d+\.data", file.name)]
@@ -40,7 +41,7 @@ def files_of(path: StrPath) -> list[str]:
 
 def kind_of(file: str) -> Kind:
     name = os.path.basename(file).lower()
-    suffix = os.path.splitext(name)[1]
+    suffix = suffix_of(name)
     if _CUT_WEIGHTS.search(name):
         return "weights"
     if suffix in _BY_SUFFIX:

@@ -72,3 +72,12 @@ def test_fix_is_offered_for_line_ends_only_where_it_changes_them(project, dnpy):
 def test_a_layer_after_the_last_head_is_unused(project, findings):
     Path("net.cfg").write_text(CFG + "[route]\nlayers=0\n")
     assert [finding.code for finding in findings("net.cfg")] == ["unused-layer"]
+
+
+def test_a_folder_gives_its_cfgs_in_any_case_but_no_hidden_ones(dnpy, tmp_path):
+    folder = tmp_path / "share"
+    folder.mkdir()
+    (folder / "NET.CFG").write_text("[net]\n")
+    (folder / "._NET.cfg").write_bytes(b"\0\5\x16\7")
+    findings = json.loads(dnpy("lint", folder, "--json", status=1).stdout)
+    assert {finding["file"] for finding in findings} == {str(folder / "NET.CFG")}
