@@ -16,8 +16,6 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"}
 )
 
-# A file can be a playlist in disguise, whose entries FFmpeg would fetch.
-os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "protocol_whitelist;file")
 
 COMPLETE = 0.9
 """The share of its stated length that a sound video reaches, as that length is an estimate."""
@@ -50,6 +48,9 @@ class Video:
             warnings.warn(message, DnpyWarning, stacklevel=2)
 
     def _open(self) -> cv2.VideoCapture:
+        # A file can be a playlist in disguise, whose entries FFmpeg would fetch. This is not set on
+        # import, which would cut off the streams of a program that never has us open a video.
+        os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "protocol_whitelist;file")
         capture = cv2.VideoCapture(os.path.abspath(self.path))
         if not capture.isOpened():
             raise DnpyError("cannot be decoded: it is damaged, or not a video", self.path)
