@@ -52,8 +52,8 @@ def inspect(path: str, labelled_size: tuple[int, int] | None, recipe: Recipe | N
         image = _read_deep(path, recipe)
         return Picture(path, _size(image), _digest(image), window=recipe)
     data = read_bytes(path, MAX_FILE_BYTES)
-    stored = read_image(path, upright=False) if b"Exif" in data or b"eXIf" in data else image
     upright = not labelled_size or same_aspect(labelled_size, _size(image))
+    stored = read_image(path, upright=False) if not upright or b"Exif" in data else image
     image = image if upright else stored
     verbatim = data.startswith(_JPEG_START) and (image is stored or np.array_equal(image, stored))
     return Picture(path, _size(image), _digest(image), upright, verbatim)
