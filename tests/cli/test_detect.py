@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 import darknet_py as dn
+from darknet_py.ct.keyfile import read_key
 from darknet_py.detect.images import read_image, write_image
 from darknet_py.detect.video import Video, video_writer
 from darknet_py.engines import ENGINES
+from tests.ct.samples import write_slice
+from tests.ct.scan.phantoms import MODEL
 
 
 @pytest.fixture
@@ -199,6 +202,15 @@ def test_dicom_needs_a_recipe_and_is_drawn_under_pseudonyms(dnpy, model, shared,
     assert not any("STS" in name for name in names)
     (key,) = (path for path in tmp_path.iterdir() if path.is_file())
     assert "STS_003" in key.read_text()
+
+
+def test_the_key_has_whole_paths_and_a_damaged_slice_is_reported(dnpy, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_slice(tmp_path / "study" / "1.IMA")
+    (tmp_path / "study" / "2.IMA").write_bytes(bytes(200))
+    result = dnpy("detect", *MODEL, "study", "-o", "out", status=1)
+    assert "2.IMA" in result.stderr
+    assert list(read_key("out")["sources"].values()) == [str(tmp_path / "study" / "1.IMA")]
 
 
 def test_overflowing_boxes_are_not_written(dnpy, photos, tmp_path):
