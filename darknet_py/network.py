@@ -59,7 +59,14 @@ class Network:
                 warnings.warn(str(fault.finding(self.cfg.source)), DnpyWarning, stacklevel=3)
 
     def resized(self, size: Size) -> Self:
-        return self.read(self.cfg, size)
+        """The network at another input size, for the same weights."""
+        network = self.read(self.cfg, size)
+        if network.stored != self.stored:
+            help = f"keep to {self.shape}: connected and local layers are tied to it"
+            raise DnpyError(
+                "has weights that fit only its own input size", self.cfg.source, help=help
+            )
+        return network
 
     @property
     def faults(self) -> list[Fault]:

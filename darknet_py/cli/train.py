@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from darknet_py.cli import output
-from darknet_py.cli.options import PATH
+from darknet_py.cli.options import PATH, seed_option
 
 if TYPE_CHECKING:
     from rich.status import Status
@@ -37,7 +37,7 @@ def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
 @click.option("--preset", type=click.Choice(["fast"]), help="Replace the cfg's training settings.")
 @click.option("--minutes", type=_ABOVE_ZERO, help="Fit the whole schedule into this time.")
 @click.option("--steps", type=click.IntRange(1), help="Fit it into this many steps.")
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@seed_option
 @click.option("--folds", is_flag=True, help="Train each fold, into fold1, fold2…")
 @click.option("--resume", is_flag=True, help="Go on from the folder's checkpoint.")
 @click.option("--overwrite", is_flag=True, help="Replace the run that the folder holds.")

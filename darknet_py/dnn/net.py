@@ -133,8 +133,6 @@ class Net:
         if self._tensors is None:
             raise DnpyError("was read without its weights", self._network.cfg.source)
         network = self._network.resized(size)
-        if network.stored != self._network.stored:
-            raise DnpyError("has weights that fit only its own input size", network.cfg.source)
         outputs = {f"output{n}": _node(network.layers[index]) for n, index in enumerate(indices)}
         graph = for_inference(Graph(network.image, outputs), self._tensors)
         return engines.compile(graph, engines.DEFAULT)

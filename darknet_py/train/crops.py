@@ -105,6 +105,6 @@ def _crop_size(network: Network, side: float) -> Size:
         for multiple, most in zip(network.multiple, whole, strict=True)
     )
     try:
-        return (w, h) if network.resized((w, h)).stored == network.stored else whole
+        return network.resized((w, h)).shape[:2]
     except DnpyError:
         return whole

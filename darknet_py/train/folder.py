@@ -10,6 +10,7 @@ import torch
 from darknet_py import weights
 from darknet_py.cfg.expand import expand
 from darknet_py.ct.recipe import Recipe
+from darknet_py.dataset.names import write_names
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath, protect_inputs, staged, write_bytes, write_text
 from darknet_py.network import Network
@@ -54,7 +55,7 @@ class Folder:
             self.write_weights("last", stepper.tensors(), seen=0)
         expand(self.network.cfg).write(self.path / "model.cfg")
         for stem in _STEMS:
-            write_text(self.path / f"{stem}.names", "".join(f"{name}\n" for name in names))
+            write_names(self.path / f"{stem}.names", names)
             if recipe:
                 write_text(self.path / f"{stem}.recipe.toml", recipe.to_toml())
 

@@ -100,9 +100,6 @@ class Stepper:
     def _graph(self, size: Size) -> Graph:
         if size not in self._graphs:
             network = self.network.resized(size)
-            if network.stored != self.network.stored:
-                message = "has weights that fit only its own input size"
-                raise DnpyError(message, network.cfg.source, help="train without random or --sizes")
             self._graphs[size] = network.graph()
         return self._graphs[size]
 
