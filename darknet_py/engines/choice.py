@@ -22,10 +22,9 @@ SMALL_BYTES = 4 * MIB
 
 def for_graph(graph: Graph, engine: str, precision: str = "float32") -> str:
     """The engine to use. One that was asked for by name is checked."""
-    if engine == "auto" and precision == "float32" and not onnxruntime.has_cuda():
-        suits_ncnn = _is_arm() or share_of_work(graph, _suits_winograd) >= WINOGRAD_SHARE
-        if suits_ncnn and installed("ncnn") and _runs_on_ncnn(graph):
-            return "ncnn"
+    is_free = engine == "auto" and precision == "float32" and not onnxruntime.has_cuda()
+    if is_free and installed("ncnn") and (_is_arm() or _suits_ncnn(graph)) and _runs_on_ncnn(graph):
+        return "ncnn"
     values = sum(node.size for node in graph.nodes if isinstance(node.op, ops.Constant))
     chosen = _choose(engine, precision, 4 * values)
     if chosen == "ncnn":
@@ -59,6 +58,7 @@ def _choose(engine: str, precision: str, weights_bytes: int) -> str:
     if precision == "bf16":
         if engine not in ("auto", "openvino"):
             raise DnpyError(f"{engine} does not run in bf16", help="use --engine openvino")
+        require("openvino")
         openvino.require_bf16()
         return "openvino"
     if engine == "auto":
@@ -73,6 +73,12 @@ def _suits_winograd(conv: Node) -> bool:
     _, channels, size, _ = conv.inputs[1].shape
     plain = conv.op in (ops.Conv(), ops.Conv(padding=1))
     return plain and size == 3 and channels >= ncnn_writer.WINOGRAD_CHANNELS
+
+
+def _suits_ncnn(graph: Graph) -> bool:
+    """It has the best Winograd kernels, but takes seven passes over a tensor for mish."""
+    has_mish = any(node.op == ops.Unary("mish") for node in graph.nodes)
+    return not has_mish and share_of_work(graph, _suits_winograd) >= WINOGRAD_SHARE
 
 
 def _runs_on_ncnn(graph: Graph) -> bool:

@@ -1,5 +1,8 @@
 """The ncnn engine, whose Winograd kernels do a 3×3 convolution in a quarter of the arithmetic."""
 
+import threading
+from typing import Any
+
 import numpy as np
 
 from darknet_py.arrays import Floats
@@ -20,19 +23,26 @@ def compile(graph: Graph, settings: Settings) -> Runner:
     net.opt.use_bf16_storage = False
     _check(net.load_param_mem(layers))
     net.load_model_mem(weights)
-    names = list(graph.outputs)
+    names, own = list(graph.outputs), threading.local()
 
     def run(images: Floats) -> list[Floats]:
-        extractor = net.create_extractor()
-        _check(extractor.input("images", ncnn.Mat(images[0]).clone()))
-        outputs = []
-        for name in names:
-            status, output = extractor.extract(name)
-            _check(status)
-            outputs.append(np.array(output)[None])
-        return outputs
+        # The net's own pool would pass buffers from one core's cache to another's.
+        if not hasattr(own, "pool"):
+            own.pool = ncnn.PoolAllocator()
+        with net.create_extractor() as extractor:
+            extractor.set_blob_allocator(own.pool)
+            extractor.set_workspace_allocator(own.pool)
+            image = np.ascontiguousarray(images[0])
+            _check(extractor.input("images", ncnn.Mat(image).clone()))
+            return [_extract(extractor, name) for name in names]
 
     return one_by_one(run)
+
+
+def _extract(extractor: Any, name: str) -> Floats:
+    status, output = extractor.extract(name)
+    _check(status)
+    return np.array(output)[None]
 
 
 def _check(status: int) -> None:

@@ -1,11 +1,12 @@
 """A graph as an ONNX model, in standard operators."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from darknet_py import __version__
+from darknet_py.arrays import Floats
 from darknet_py.engines import runtimes
 from darknet_py.graph import ops
 from darknet_py.graph.evaluate import constant_value
@@ -27,35 +28,17 @@ def to_onnx(
     metadata: Mapping[str, str] | None = None,
 ) -> Any:
     """A `ModelProto`. The input is named `images`; the outputs keep the graph's names."""
-
-    def declare(value: Any, node: Node) -> None:
-        dims: list[int | str] = ["batch" if any_batch else 1, *node.shape[1:]]
-        if any_size and len(dims) == 4:
-            prefix = "" if node is graph.input else f"{value.name}_"
-            dims[2:] = f"{prefix}height", f"{prefix}width"
-        elif any_size:
-            dims[1] = "candidates"
-        value.type.tensor_type.elem_type = FLOAT
-        for dim in dims:
-            key = "dim_param" if isinstance(dim, str) else "dim_value"
-            value.type.tensor_type.shape.dim.add(**{key: dim})
-
-    model = schema.ModelProto(
-        ir_version=IR_VERSION,
-        opset_import=[{"domain": "", "version": OPSET}],
-        producer_name="dnpy",
-        producer_version=__version__,
-        metadata_props=[{"key": key, "value": text} for key, text in (metadata or {}).items()],
-        graph={"name": "darknet"},
-    )
-    declare(model.graph.input.add(name="images"), graph.input)
-    writer, names = _Writer(model.graph), {graph.input: "images"}
-    for node in graph.nodes[1:]:
-        names[node] = writer.write(node, *[names[source] for source in node.inputs])
-    for name, node in graph.outputs.items():
-        model.graph.node.add(op_type="Identity", input=[names[node]], output=[name], name=name)
-        declare(model.graph.output.add(name=name), node)
+    model = Writer(graph, any_batch, any_size).model
+    for key, text in (metadata or {}).items():
+        model.metadata_props.add(key=key, value=text)
     return model
+
+
+def _declare(value: Any, dims: Sequence[int | str]) -> None:
+    value.type.tensor_type.elem_type = FLOAT
+    for dim in dims:
+        key = "dim_param" if isinstance(dim, str) else "dim_value"
+        value.type.tensor_type.shape.dim.add(**{key: dim})
 
 
 def _attribute(name: str, value: Any) -> dict[str, Any]:
@@ -69,11 +52,41 @@ def _attribute(name: str, value: Any) -> dict[str, Any]:
     return {"name": name, "type": "INTS", "ints": value}
 
 
-class _Writer:
-    """Appends to a `GraphProto`. Each method gives the name of the value that it made."""
+class Writer:
+    """Makes `model` from a graph. Each method gives the name of the value that it added."""
 
-    def __init__(self, graph: Any) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, any_batch: bool = False, any_size: bool = False) -> None:
+        def dims(node: Node, prefix: str) -> list[int | str]:
+            dims: list[int | str] = ["batch" if any_batch else 1, *node.shape[1:]]
+            if any_size and len(dims) == 4:
+                dims[2:] = f"{prefix}height", f"{prefix}width"
+            elif any_size:
+                dims[1] = "candidates"
+            return dims
+
+        self.model = schema.ModelProto(
+            ir_version=IR_VERSION,
+            opset_import=[{"domain": "", "version": OPSET}],
+            producer_name="dnpy",
+            producer_version=__version__,
+            graph={"name": "darknet"},
+        )
+        self.graph, self._names = self.model.graph, {graph.input: "images"}
+        _declare(self.graph.input.add(name="images"), dims(graph.input, ""))
+        for node in graph.nodes:
+            if node.inputs:
+                self.name(node)
+        for name, node in graph.outputs.items():
+            self.graph.node.add(
+                op_type="Identity", input=[self.name(node)], output=[name], name=name
+            )
+            _declare(self.graph.output.add(name=name), dims(node, f"{name}_"))
+
+    def name(self, node: Node) -> str:
+        """Writes the node on first use, so that a constant that nothing reads is left out."""
+        if node not in self._names:
+            self._names[node] = self.write(node)
+        return self._names[node]
 
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
         name = f"{kind}_{len(self.graph.node)}"
@@ -91,10 +104,11 @@ class _Writer:
     def ints(self, *values: int) -> str:
         return self.tensor(values, "<i8")
 
-    def write(self, node: Node, x: str = "", *rest: str) -> str:
+    def write(self, node: Node) -> str:
+        if not node.inputs:
+            return self.tensor(constant_value(node))
+        x, *rest = map(self.name, node.inputs)
         match op := node.op:
-            case ops.Constant():
-                return self.tensor(constant_value(node))
             case ops.Conv(stride, padding, dilation, groups):
                 window = {"kernel_shape": node.inputs[1].shape[2:], "dilations": [dilation] * 2}
                 return self.op(
@@ -167,3 +181,27 @@ class _Writer:
         parts = (columns, rows, cells, self.op("Div", self.tensor(anchors), sides(frame)))
         table = self.op("Concat", *[self.op("Add", zeros, part) for part in parts], axis=3)
         return self.op("Reshape", table, self.ints(1, -1, 6))
+
+
+class WeightlessWriter(Writer):
+    """Keeps the convolutions' weights out of the model, where they would be copied many times.
+
+    They become further inputs, whose values are in `fed`. With `keep_constants`, that goes only
+    for the tensors that a subclass gives to `feed`.
+    """
+
+    def __init__(self, graph: Graph, keep_constants: bool = False) -> None:
+        self.fed: dict[str, Floats] = {}
+        self._keep_constants = keep_constants
+        super().__init__(graph)
+
+    def feed(self, values: Floats) -> str:
+        name = f"fed_{len(self.fed)}"
+        self.fed[name] = np.require(values, requirements=("C", "W"))
+        _declare(self.graph.input.add(name=name), values.shape)
+        return name
+
+    def write(self, node: Node) -> str:
+        if not node.inputs and len(node.shape) == 4 and not self._keep_constants:
+            return self.feed(constant_value(node))
+        return super().write(node)

@@ -26,6 +26,7 @@ def machine(monkeypatch):
     ("layers", "where", "engine"),
     [
         (DENSE, {}, "ncnn"),
+        (DENSE.replace("leaky", "mish"), {}, "openvino"),
         (DEPTHWISE, {}, "openvino"),
         (DEPTHWISE, {"small": True}, "onnxruntime"),
         (WITH_LOCAL, {}, "openvino"),
