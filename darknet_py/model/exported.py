@@ -72,6 +72,8 @@ class ExportedModel(Model):
         fixed.CopyFrom(self._onnx)
         for dim, length in zip(_input_dims(fixed), (1, *self.card.shape[::-1]), strict=True):
             dim.dim_value = length
+        if self.engine == "openvino":
+            _round_only_after_leaky(fixed.graph)
         load = openvino.load if self.engine == "openvino" else onnxruntime.load
         return one_by_one(load(fixed.SerializeToString(), settings))
 
@@ -85,6 +87,8 @@ class ExportedModel(Model):
 
     def _decoded(self, outputs: list[Floats], floor: float | None) -> tuple[Floats, Floats]:
         boxes, scores = outputs
+        if boxes.shape != (*scores.shape[:2], 4):
+            raise DnpyError("has boxes that do not fit its scores", self.source)
         if scores.shape[2:] != (len(self.names),):
             raise DnpyError(
                 "has names that do not fit its scores", self.source, help="export it again"
@@ -105,6 +109,9 @@ def load_exported(
     card = Card.from_metadata({entry.key: entry.value for entry in onnx.metadata_props}, path)
     if len(onnx.graph.input) != 1 or len(_input_dims(onnx)) != 4:
         raise DnpyError("does not take one batch of images", path, help="export it again")
+    if _may_name_other_files(onnx):
+        message = "has been changed since its export, and may keep tensors in other files"
+        raise DnpyError(message, path, help="export it again, or save it as one file")
     if names:
         card = replace(card, names=class_names(names, len(card.names)), files=(Path(names),))
     model = ExportedModel(onnx, card, str(path), engine, precision, threads)
@@ -123,3 +130,25 @@ def _read(path: StrPath) -> Any:
 
 def _input_dims(onnx: Any) -> Any:
     return onnx.graph.input[0].type.tensor_type.shape.dim
+
+
+def _may_name_other_files(onnx: Any) -> bool:
+    """A runtime would read those from the working folder, whatever they hold."""
+    graph = onnx.graph
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    tensors = [*graph.initializer, *(attribute.t for attribute in attributes)]
+    nested = any(a.HasField("g") or a.HasField("sparse_tensor") for a in attributes)
+    external = any(tensor.external_data for tensor in tensors)
+    return external or nested or bool(onnx.functions or graph.sparse_initializer)
+
+
+def _round_only_after_leaky(graph: Any) -> None:
+    """An int8 model also rounds before each leaky, for ONNX Runtime. OpenVINO is slowed by that."""
+    quantizers = ("QuantizeLinear", "DequantizeLinear")
+    unrounded: dict[str, str] = {}
+    convolved = {node.output[0] for node in graph.node if node.op_type == "Conv"}
+    for node in graph.node:
+        if node.op_type in quantizers:
+            unrounded[node.output[0]] = unrounded.get(node.input[0], node.input[0])
+        elif node.op_type == "LeakyRelu" and unrounded.get(node.input[0]) in convolved:
+            node.input[0] = unrounded[node.input[0]]

@@ -92,6 +92,21 @@ def test_damaged_exports_are_refused(engine, tmp_path):
             dn.load(path, engine=engine).detect(photo())
 
 
+@pytest.mark.parametrize("in_attributes", [False, True])
+def test_an_export_cannot_make_us_read_other_files(in_attributes, tmp_path):
+    export_onnx(networks.model(), path := tmp_path / "m.onnx")
+    proto = onnx.load(path)
+    if in_attributes:
+        for tensor in reversed(proto.graph.initializer):
+            proto.graph.node.insert(
+                0, onnx.helper.make_node("Constant", [], [tensor.name], value=tensor)
+            )
+        proto.graph.ClearField("initializer")
+    onnx.save(proto, path, save_as_external_data=True, convert_attribute=True)
+    with pytest.raises(dn.DnpyError, match="tensors in other files"):
+        dn.load(path)
+
+
 @pytest.mark.parametrize(
     "words", [("m.v2.param",), ("m.v2", "--format", "ncnn"), ("m.v2.bin", "--format", "ncnn")]
 )
