@@ -4,7 +4,9 @@ SOURCE := darknet_py weights_tools converters tests benchmarks
 
 .PHONY: install demo test test-slow lint bench papers cfgs demo-weights opencv4 clean
 
+# An editable install is not compiled, and where Python may not write bytecode it never would be.
 install: .venv/installed
+	@$(BIN)/python -m compileall -q darknet_py weights_tools converters
 
 demo: install
 	$(BIN)/dnpy demo -o build/demo
