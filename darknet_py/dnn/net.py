@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from darknet_py import engines, weights
+from darknet_py import weights
 from darknet_py.arrays import Doubles, Floats
 from darknet_py.cfg.document import Cfg
 from darknet_py.cfg.options import Float, Options
 from darknet_py.dnn.names import Part, parts
+from darknet_py.engines import Runner, choice
 from darknet_py.errors import DnpyError
 from darknet_py.files import StrPath
 from darknet_py.graph.nodes import Graph, Node, concat
@@ -129,13 +130,13 @@ class Net:
         self._ticks = cv2.getTickCount() - start
         return laid_out
 
-    def _compile(self, size: Size, indices: tuple[int, ...]) -> engines.Runner:
+    def _compile(self, size: Size, indices: tuple[int, ...]) -> Runner:
         if self._tensors is None:
             raise DnpyError("was read without its weights", self._network.cfg.source)
         network = self._network.resized(size)
         outputs = {f"output{n}": _node(network.layers[index]) for n, index in enumerate(indices)}
         graph = for_inference(Graph(network.image, outputs), self._tensors)
-        return engines.compile(graph, engines.DEFAULT)
+        return choice.compile(graph)
 
 
 def _node(layer: Layer) -> Node:

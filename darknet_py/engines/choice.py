@@ -5,9 +5,18 @@
 
 import platform
 from collections.abc import Callable
+from importlib import import_module
 
-from darknet_py.engines import ENGINES, PRECISIONS, ncnn_writer, onnxruntime, openvino
-from darknet_py.engines.base import UnsupportedError
+from darknet_py.engines import (
+    DEFAULT,
+    ENGINES,
+    PRECISIONS,
+    Runner,
+    ncnn_writer,
+    onnxruntime,
+    openvino,
+)
+from darknet_py.engines.base import Settings, UnsupportedError
 from darknet_py.errors import DnpyError
 from darknet_py.extras import installed, require
 from darknet_py.files import MIB
@@ -18,6 +27,14 @@ WINOGRAD_SHARE = 0.3
 """The share of its arithmetic in 3×3 convolutions from which a network is fastest on ncnn."""
 SMALL_BYTES = 4 * MIB
 """With fewer weights than this, OpenVINO does not win back its longer start."""
+
+
+def compile(graph: Graph, engine: str = DEFAULT, settings: Settings | None = None) -> Runner:
+    """Prepare a graph from `rewrites.for_inference` to be run."""
+    settings = settings or Settings()
+    module = import_module(f"darknet_py.engines.{for_graph(graph, engine, settings.precision)}")
+    runner: Runner = module.compile(graph, settings)
+    return runner
 
 
 def for_graph(graph: Graph, engine: str, precision: str = "float32") -> str:

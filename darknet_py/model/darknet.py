@@ -19,7 +19,7 @@ from darknet_py.model.base import Model
 from darknet_py.model.decoder import Decoder
 from darknet_py.network import Network, Size
 
-GREY_SHARE = 0.02
+GREY_SHARE = 0.01
 """How much of the work must be on the input itself, for a grey form to be worth compiling."""
 
 
@@ -47,8 +47,6 @@ class DarknetModel(Model):
 
     def resized(self, size: Size) -> "DarknetModel":
         network = self.network.resized(size)
-        if network.stored != self.network.stored:
-            raise DnpyError("has weights that fit only its own input size", self.source)
         card = replace(self.card, shape=network.shape)
         return DarknetModel(network, self.tensors, card, self.engine, self.precision, self.threads)
 
@@ -72,7 +70,7 @@ class DarknetModel(Model):
 
     def _compile(self, channels: int, settings: Settings) -> Runner:
         graph = self._graph if channels == self.card.shape.c else for_grey(self._graph)
-        return engines.compile(graph, self.engine, settings)
+        return choice.compile(graph, self.engine, settings)
 
     def _decoded(self, outputs: list[Floats], floor: float | None) -> tuple[Floats, Floats]:
         return self._decoder(outputs, floor)

@@ -4,6 +4,7 @@ Unlike an engine, this can leave out the candidates that cannot pass a threshold
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,10 @@ class Decoder:
 class _HeadDecoder:
     def __init__(self, head: Head) -> None:
         rows, priors = head.rows(), head.priors()
-        self.lay_out = Graph(head.x, {"rows": rows})
+        # Laying out only moves values, so done on their positions it tells where each one is.
+        positions: Any = np.arange(head.x.size).reshape(head.x.shape)
+        self.places: Any = evaluate(Graph(head.x, {"rows": rows}), positions)[0][0]
+        self.objectness_places = self.places[:, head.fields - 1, None].copy()
         self.priors = compute_priors(priors)
         # Darknet itself drops candidates by objectness, in every head but YOLOv1's.
         self.is_gated = not isinstance(head, Detection)
@@ -46,11 +50,14 @@ class _HeadDecoder:
         self.decode = Graph(table, {"boxes": boxes, "scores": scores})
 
     def __call__(self, x: Floats, floor: float | None) -> list[Floats]:
-        (rows,), priors = evaluate(self.lay_out, x), self.priors
+        values, places, priors = x.reshape(len(x), -1), self.places, self.priors
         if floor is not None and self.is_gated:
-            (objectness,) = evaluate(self.gate, rows)
+            column = values.take(self.objectness_places, 1)
+            (objectness,) = evaluate(self.gate, np.broadcast_to(column, (len(x), *places.shape)))
             kept = np.flatnonzero((objectness > floor).any(0))
             if not len(kept):
-                return [rows[:, :0, : node.shape[2]] for node in self.decode.outputs.values()]
-            rows, priors = rows[:, kept], priors[:, kept]
-        return evaluate(self.decode, np.concatenate([rows, priors.repeat(len(rows), 0)], 2))
+                widths = (node.shape[2] for node in self.decode.outputs.values())
+                return [np.empty((len(x), 0, width), np.float32) for width in widths]
+            places, priors = places[kept], priors[:, kept]
+        table = np.concatenate([values.take(places, 1), priors.repeat(len(x), 0)], 2)
+        return evaluate(self.decode, table)
