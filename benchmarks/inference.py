@@ -1,6 +1,6 @@
 """dnpy beside the other ways to run a Darknet model on a CPU.
 
-    python -m benchmarks.inference [TABLE...] [--networks NAME...] [--chart FILE.svg]
+    python -m benchmarks.inference [TABLE...] [--networks NAME...] [--images N] [--chart FILE.svg]
 
 "Plain" models have batch norm folded and boxes decoded, and none of our other rewrites. The base
 install is `--engine onnxruntime`. Weights are random, except yolo-fastest's. OpenCV 4 is looked
@@ -8,6 +8,7 @@ for where `make opencv4` puts it, or in the interpreter that DNPY_OPENCV4 names.
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -27,7 +28,7 @@ from darknet_py import tables, weights
 from darknet_py.engines.ncnn_writer import to_ncnn
 from darknet_py.engines.onnx_writer import to_onnx
 from darknet_py.export import export_onnx
-from darknet_py.graph.rewrites import folded
+from darknet_py.graph.rewrites import folded, trim_pool_padding
 from darknet_py.model import load_darknet
 from darknet_py.network import Network
 
@@ -67,9 +68,9 @@ Seconds = dict[str, float]
 class Subject:
     """One network, with its files in every format."""
 
-    def __init__(self, name: str, scratch: Path) -> None:
+    def __init__(self, name: str, scratch: Path, count: int | None = None) -> None:
         self.name, self.case, self.scratch = name, CASES[name], scratch
-        self.network = Network.read(self.case.cfg)
+        self.network, self.count = Network.read(self.case.cfg), count or self.case.images
 
     @cached_property
     def folder(self) -> Path:
@@ -82,7 +83,8 @@ class Subject:
         network.cfg.write(folder / "model.cfg")
         (folder / "darknet.cfg").write_text(text)
         weights.write(folder / "model.weights", network, tensors)
-        graph = folded(network.graph(decoded=True), tensors)
+        # Other exporters, too, leave out the padding that no window reaches.
+        graph = folded(network.graph(decoded=True), tensors).rewritten(trim_pool_padding)
         (folder / "plain.onnx").write_bytes(to_onnx(graph, any_batch=False).SerializeToString())
         layers, values = to_ncnn(graph)
         (folder / "plain.param").write_text(layers)
@@ -136,7 +138,7 @@ def headline(subjects: Sequence[Subject]) -> None:
             int8 = subject.folder / "int8.onnx"
             export_onnx(load_darknet(*subject.files), int8, int8=sorted(images.iterdir())[::30])
             contenders["dnpy, int8"] = partial(run, *DNPY, "detect", int8, images, "--json")
-        seconds = race(contenders, rounds=1, warm_up=False)
+        seconds = race(contenders, rounds=3, warm_up=False)
         report(f"{subject.name}: 300 CT images, whole process", seconds, "plain export")
 
 
@@ -145,7 +147,7 @@ def folders(subjects: Sequence[Subject]) -> dict[str, Seconds]:
     rows = {}
     for subject in subjects:
         for kind in IMAGES:
-            count = subject.case.images
+            count = subject.count
             contenders = subject.processes(
                 subject.images(kind, count), *(who for who in NAMES if who != "darknet")
             )
@@ -226,12 +228,15 @@ def main(arguments: Sequence[str] = ()) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
     parser.add_argument("--networks", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--images", type=int, help="how many in the table of folders")
     parser.add_argument("--chart", type=Path, help="where to draw the table of folders")
     options = parser.parse_args(arguments)
     if unknown := set(options.tables) - set(TABLES):
         parser.error(f"there is no table {min(unknown)}")
+    # As pip has done for the peers. A checkout may have no bytecode.
+    compileall.compile_dir(ROOT / "darknet_py", quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
-        subjects = [Subject(name, Path(scratch)) for name in options.networks]
+        subjects = [Subject(name, Path(scratch), options.images) for name in options.networks]
         for name in options.tables or TABLES:
             rows = TABLES[name](subjects)
             if rows and options.chart:
