@@ -168,13 +168,20 @@ def single(subjects: Sequence[Subject]) -> None:
     show("One photo at a time, from pixels to boxes, ms", rows)
 
 
-def numpy(subjects: Sequence[Subject]) -> None:
-    for subject in subjects[:1]:
+def forward(subjects: Sequence[Subject]) -> None:
+    """The network alone, for those that Debian's Darknet runs."""
+    for subject in (one for one in subjects if "darknet" not in one.case.lacking):
         x = np.random.default_rng(0).random(subject.network.image.shape, np.float32)
-        model, plain = load_darknet(*subject.files, "numpy"), peers.onnxruntime(subject.folder)
+        runners = {
+            "default engine": load_darknet(*subject.files).forward,
+            "NumPy engine": load_darknet(*subject.files, "numpy").forward,
+        }
+        for who in subject.able("onnxruntime", "darknet"):
+            runners[PEERS[who]] = peers.PEERS[who](subject.folder)
         # In blocks, not in turns: the idle threads of each would take the other's cores.
-        seconds = race({"NumPy engine": partial(model.decode, x)}, rounds=15)
-        seconds |= race({"plain export": partial(plain, x)}, rounds=15)
+        seconds: Seconds = {}
+        for name, runner in runners.items():
+            seconds |= race({name: partial(runner, x)}, rounds=5 if name == "Darknet" else 40)
         report(f"{subject.name}: the network alone", seconds, "plain export")
 
 
@@ -221,7 +228,7 @@ def draw(rows: dict[str, Seconds], path: Path) -> None:
         path.write_bytes(picture(axes))
 
 
-TABLES = {table.__name__: table for table in (headline, folders, single, numpy, memory)}
+TABLES = {table.__name__: table for table in (headline, folders, single, forward, memory)}
 
 
 def main(arguments: Sequence[str] = ()) -> None:

@@ -65,7 +65,9 @@ def time_cfg() -> None:
         contenders[f"dnpy lint {name}.cfg"] = lambda cfg=cfg: harness.run(
             *harness.DNPY, "lint", cfg
         )
-    harness.report("Lint a cfg", harness.race(contenders, rounds=15), "import click")
+    contenders["dnpy flops yolov4.cfg"] = lambda: harness.run(*harness.DNPY, "flops", cfg)
+    contenders["dnpy --help"] = lambda: harness.run(*harness.DNPY, "--help")
+    harness.report("Commands on a cfg", harness.race(contenders, rounds=15), "import click")
 
 
 def main() -> None:
