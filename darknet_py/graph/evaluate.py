@@ -79,6 +79,11 @@ def _constant(op: ops.Op) -> Floats:
 
 def _compute(op: ops.Op, x: Floats, *rest: Floats) -> Any:
     match op:
+        # These come first since decoding is made of them, on arrays so small that matching counts.
+        case ops.Binary(function) | ops.Unary(function):
+            return FUNCTIONS[function](x, *rest)
+        case ops.Slice(axis, start, stop, step):
+            return x[(slice(None),) * axis + (slice(start, stop, step),)]
         case ops.Conv():
             return _convolve(op, x, *rest)
         case ops.BatchNorm():
@@ -90,8 +95,6 @@ def _compute(op: ops.Op, x: Floats, *rest: Floats) -> Any:
             return _pool(op, x, np.add, 0) / _pool(op, np.ones_like(x[:1, :1]), np.add, 0)
         case ops.Upsample(factor):
             return x.repeat(factor, 3).repeat(factor, 2)
-        case ops.Unary(function) | ops.Binary(function):
-            return FUNCTIONS[function](x, *rest)
         case ops.Leaky(slope):
             return np.maximum(x, x * slope if slope else 0)
         case ops.Clip(low, high):
@@ -107,8 +110,6 @@ def _compute(op: ops.Op, x: Floats, *rest: Floats) -> Any:
             return powers / powers.sum(-1, keepdims=True)
         case ops.Concat(axis):
             return np.concatenate((x, *rest), axis)
-        case ops.Slice(axis, start, stop, step):
-            return x[(slice(None),) * axis + (slice(start, stop, step),)]
         case ops.Pad(axis, before, after):
             return np.pad(x, [(before, after) if n == axis else (0, 0) for n in range(x.ndim)])
         case ops.Reshape(dims):

@@ -87,6 +87,23 @@ def upsample_last(node: Node, shared: Shared) -> Node | None:
     return None
 
 
+def merge_convolutions(node: Node, shared: Shared) -> Node | None:
+    """With no activation between them, a convolution and a 1×1 after it are one."""
+    if node.op != ops.Conv() or node.inputs[1].shape[2] != 1:
+        return None
+    y, outer, *outer_bias = node.inputs
+    if not isinstance(y.op, ops.Conv) or y.op.groups > 1 or shared(y):
+        return None
+    x, inner, *inner_bias = y.inputs
+    filters, between = outer.shape[:2]
+    if filters * (inner.size // between) > inner.size + outer.size:  # A bottleneck is cheaper.
+        return None
+    mix = constant_value(outer).reshape(filters, between)
+    shifts = [*map(constant_value, outer_bias), *(mix @ constant_value(b) for b in inner_bias)]
+    weights = np.tensordot(mix, constant_value(inner), 1)
+    return Node(y.op, x, constant(weights), constant(sum(shifts, np.zeros(filters, np.float32))))
+
+
 def expand_mish(node: Node, _: Shared) -> Node | None:
     """For runtimes whose softplus is slow: tanh(softplus(x)) = 2 / (1 + sigmoid(−x)²) − 1."""
     if node.op != ops.Unary("mish"):
@@ -116,6 +133,7 @@ def for_inference(graph: Graph, tensors: Mapping[str, Floats], fixed_size: bool 
     graph = folded(graph, tensors, fixed_size)
     if fixed_size:
         graph = graph.rewritten(trim_pool_padding)
+    graph = graph.rewritten(merge_convolutions)
     return graph.rewritten(upsample_last).rewritten(pool_before_activation)
 
 

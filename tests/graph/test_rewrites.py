@@ -10,6 +10,7 @@ from tests.reference.cases import assert_outputs
 
 CONV = "[conv] filters=4 size=3 pad=1 activation=leaky"
 POINT = "[conv] filters=4 activation=leaky"
+LINEAR = "[conv] filters=4 activation=linear"
 POOL = "[maxpool] size=2 stride=2"
 
 
@@ -55,6 +56,23 @@ def test_pool_before_activation(layers, expected):
 )
 def test_upsample_last(layers, expected):
     assert kinds(rewritten(graph_of(layers), rewrites.upsample_last)) == expected
+
+
+@pytest.mark.parametrize(
+    ("layers", "expected"),
+    [
+        (f"{LINEAR} size=3 pad=1 stride=2 {LINEAR} {POINT}", "Conv Leaky"),
+        (f"{LINEAR} batch_normalize=1 {POINT} batch_normalize=1", "Conv Leaky"),
+        (f"{POINT} {POINT}", "Conv Leaky Conv Leaky"),
+        (f"{LINEAR} {CONV}", "Conv Conv Leaky"),
+        (f"{LINEAR} {POINT} padding=1", "Conv Conv Leaky"),
+        (f"{LINEAR} {POINT} [route] layers=0,1", "Conv Conv Leaky Concat"),
+        (f"[conv] filters=3 groups=3 activation=linear {POINT}", "Conv Conv Leaky"),
+        (f"[conv] filters=1 activation=linear {POINT}", "Conv Conv Leaky"),
+    ],
+)
+def test_merge_convolutions(layers, expected):
+    assert kinds(rewritten(graph_of(layers), rewrites.merge_convolutions)) == expected
 
 
 @pytest.mark.parametrize(
