@@ -12,6 +12,7 @@ from typing import Protocol
 import torch
 
 from darknet_py import lint, shipped
+from darknet_py.cpu import cores
 from darknet_py.ct.recipe import Recipe
 from darknet_py.dataset import Dataset, Sample
 from darknet_py.errors import DnpyError
@@ -27,7 +28,6 @@ from darknet_py.train.settings import Settings
 from darknet_py.train.stepper import Stepper
 from darknet_py.train.world import World, join
 from darknet_py.weights import read as read_weights
-from darknet_py.workers import cores
 
 MAX_LOADER_THREADS = 8
 
@@ -81,13 +81,15 @@ def train(
     recipe = Recipe.from_dict(dataset.recipe, str(data)) if dataset.recipe else None
     method = choose_method(network, samples, settings)
 
-    folder = Folder(out, network, _identity(network, samples, settings))
+    folder = Folder(out, network, _identity(network, samples, valid, settings))
     resume = resume and folder.checkpoint.exists()
     if world.leads and not resume:
         names = dataset.data.file("names")
         folder.check_free([shipped.find(cfg), weights, names], overwrite)
     tensors = method.initial()
-    if weights and not resume:
+    if weights and resume:
+        listener.note(f"The weights come from {folder.checkpoint}, not from {weights}.")
+    elif weights:
         given = read_weights(weights, network, partial=True)
         listener.note(f"{weights} gives {len(given)} of the {len(tensors)} tensors.")
         tensors |= given
@@ -122,7 +124,9 @@ def _splits(dataset: Dataset, listener: Listener) -> tuple[list[Sample], list[Sa
     return samples, valid
 
 
-def _identity(network: Network, samples: Sequence[Sample], settings: Settings) -> dict[str, str]:
+def _identity(
+    network: Network, samples: Sequence[Sample], valid: Sequence[Sample], settings: Settings
+) -> dict[str, str]:
     def digest(value: object) -> str:
         return hashlib.sha256(ascii(value).encode()).hexdigest()
 
@@ -131,6 +135,7 @@ def _identity(network: Network, samples: Sequence[Sample], settings: Settings) -
     return {
         "cfg": digest(entries),
         "training set": digest([(sample.image.name, sample.labels) for sample in samples]),
+        "validation set": digest([(sample.image.name, sample.labels) for sample in valid]),
     } | {f"--{name}": str(value) for name, value in asdict(settings).items()}
 
 

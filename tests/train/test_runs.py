@@ -1,5 +1,6 @@
 import csv
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -225,6 +226,16 @@ def test_an_earlier_run_is_never_lost_unasked(small_set, tmp_path, dnpy):
     assert last(out) == before
     dnpy(*command, "--overwrite", "--seed", 1)
     assert last(out) != before
+
+
+def test_resuming_needs_the_same_validation_set(small_set, tmp_path, dnpy):
+    copy = shutil.copytree(small_set.parent, tmp_path / "data") / small_set.name
+    command = "train", copy, nets.write(tmp_path), "-o", tmp_path / "run", "--resume"
+    dnpy(*command)
+    valid = Dataset.read(copy).data.file("valid")
+    assert Path(valid).is_relative_to(tmp_path)
+    Path(valid).write_text(Path(valid).read_text().partition("\n")[2])
+    assert "another validation set" in dnpy(*command, status=1).stderr
 
 
 def test_a_checkpoint_is_only_data(small_set, tmp_path, dnpy):

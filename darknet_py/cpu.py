@@ -1,0 +1,8 @@
+"""The processor, for modules that would not wait for `multiprocessing` to load."""
+
+import os
+
+
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
