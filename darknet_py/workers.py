@@ -19,11 +19,6 @@ MAX_HELPERS = 61
 """The most that a pool may have on Windows."""
 
 
-def cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Workers:
     """This process and `count - 1` spawned helpers, which first import the module `preload`.
 

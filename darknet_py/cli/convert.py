@@ -82,7 +82,7 @@ def command(
     from converters import export
     from converters.convert import NotConverted, convert
     from converters.options import Options
-    from darknet_py.workers import cores
+    from darknet_py.cpu import cores
 
     if choices["negatives"] and choices["unlabelled"]:
         raise click.UsageError("slices with no XML are either --negatives or, with --all, unknown")

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 
+from darknet_py.cpu import cores
 from darknet_py.dataset.datafile import SPLITS, DataFile
 from darknet_py.dataset.lines import numbered_lines
 from darknet_py.dataset.lists import Listed, listed_images
@@ -20,7 +21,6 @@ from darknet_py.lint.rules.datafile import BackupFolder, DataPath, TrailingName
 from darknet_py.lint.rules.labels import UnusedClass, check_labels
 from darknet_py.lint.rules.lists import BadImage, EmptyList, LabelPath, ListSpelling, PixelLeak
 from darknet_py.lint.rules.text import check_text
-from darknet_py.workers import cores
 
 DECODE_UP_TO = 10_000
 """Images. Decoding takes some hundred times as long as the other checks of an image."""

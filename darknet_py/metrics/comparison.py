@@ -7,6 +7,7 @@ from functools import cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
 
+from darknet_py.cpu import cores
 from darknet_py.dataset import Sample
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.images import read_image
@@ -16,7 +17,6 @@ from darknet_py.detect.rules import Rules
 from darknet_py.errors import DnpyError
 from darknet_py.metrics.evaluation import Evaluation, Figures
 from darknet_py.metrics.protocol import MAP_THRESHOLD, Protocol
-from darknet_py.workers import cores
 
 if TYPE_CHECKING:
     from darknet_py.model import Model
@@ -79,6 +79,7 @@ class Comparison:
     ) -> None:
         """Run the network once on each image. Adding the same settings again adds a fold."""
         floor = self.floor
+        model.expect(len(samples))
 
         def work(sample: Sample) -> Outcome:
             start = perf_counter()

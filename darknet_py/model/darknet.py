@@ -33,13 +33,8 @@ class DarknetModel(Model):
         precision: str = "float32",
         threads: int | None = None,
     ) -> None:
-        super().__init__(card, network.cfg.source, precision, threads)
         self.network, self.tensors = network, tensors
-        self._engine = choice.for_graph(self._graph, engine, precision)
-
-    @property
-    def engine(self) -> str:
-        return self._engine
+        super().__init__(card, network.cfg.source, engine, precision, threads)
 
     @property
     def is_detector(self) -> bool:
@@ -48,7 +43,7 @@ class DarknetModel(Model):
     def resized(self, size: Size) -> "DarknetModel":
         network = self.network.resized(size)
         card = replace(self.card, shape=network.shape)
-        return DarknetModel(network, self.tensors, card, self.engine, self.precision, self.threads)
+        return DarknetModel(network, self.tensors, card, self._asked, self.precision, self.threads)
 
     @cached_property
     def _graph(self) -> Graph:
@@ -63,6 +58,9 @@ class DarknetModel(Model):
     def _has_grey_form(self) -> bool:
         image = self._graph.input
         return choice.share_of_work(self._graph, lambda conv: image in conv.inputs) >= GREY_SHARE
+
+    def _choose_engine(self, images: float) -> str:
+        return choice.for_graph(self._graph, self._asked, self.precision, images)
 
     def _content(self) -> Iterator[bytes]:
         yield str(self.network.cfg).encode("utf-8", "surrogateescape")

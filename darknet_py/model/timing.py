@@ -9,10 +9,10 @@ import numpy as np
 
 from darknet_py import weights
 from darknet_py.arrays import Pixels
+from darknet_py.cpu import cores
 from darknet_py.files import StrPath
 from darknet_py.model import Model, is_exported, load
 from darknet_py.network import Network, Size
-from darknet_py.workers import cores
 
 
 class Timing(NamedTuple):

@@ -12,9 +12,7 @@ WITH_LOCAL = "[conv] filters=16 [conv] filters=16 size=3 [local] filters=2"
 
 @pytest.fixture
 def machine(monkeypatch):
-    def pretend(cpu="x86_64", missing=(), cuda=False, small=False):
-        if not small:
-            monkeypatch.setattr(choice, "SMALL_BYTES", 0)
+    def pretend(cpu="x86_64", missing=(), cuda=False):
         monkeypatch.setattr(choice.platform, "machine", lambda: cpu)
         monkeypatch.setattr(extras, "find_spec", lambda name: None if name in missing else name)
         monkeypatch.setattr(onnxruntime, "has_cuda", lambda: cuda)
@@ -28,7 +26,6 @@ def machine(monkeypatch):
         (DENSE, {}, "ncnn"),
         (DENSE.replace("leaky", "mish"), {}, "openvino"),
         (DEPTHWISE, {}, "openvino"),
-        (DEPTHWISE, {"small": True}, "onnxruntime"),
         (WITH_LOCAL, {}, "openvino"),
         (DEPTHWISE, {"cpu": "aarch64"}, "ncnn"),
         (WITH_LOCAL, {"cpu": "arm64"}, "onnxruntime"),
@@ -40,6 +37,32 @@ def machine(monkeypatch):
 def test_auto(layers, where, engine, machine):
     machine(**where)
     assert networks.model(layers, "auto").engine == engine
+
+
+@pytest.mark.parametrize(
+    ("asked", "images", "small_bytes", "engine"),
+    [
+        ("auto", 1, choice.SMALL_BYTES, "onnxruntime"),
+        ("auto", choice.MANY_IMAGES, choice.SMALL_BYTES, "openvino"),
+        ("auto", 1, 0, "openvino"),
+        ("openvino", 1, choice.SMALL_BYTES, "openvino"),
+    ],
+)
+def test_a_short_job_starts_soon(asked, images, small_bytes, engine, machine, monkeypatch):
+    machine()
+    monkeypatch.setattr(choice, "SMALL_BYTES", small_bytes)
+    model = networks.model(DEPTHWISE, asked)
+    model.expect(images)
+    assert model.engine == engine
+
+
+def test_an_engine_that_has_started_is_kept(machine):
+    machine()
+    model = networks.model(DEPTHWISE, "auto")
+    model.expect(1)
+    model.detect(networks.photo())
+    model.expect(choice.MANY_IMAGES)
+    assert model.engine == "onnxruntime"
 
 
 @pytest.mark.parametrize(
