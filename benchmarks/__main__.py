@@ -3,5 +3,5 @@
 import subprocess
 import sys
 
-for name in ("inference", "convert", "lint", "metrics", "train", "scan"):
+for name in ("inference", "convert", "lint", "metrics", "train", "scan", "commands"):
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

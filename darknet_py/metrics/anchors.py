@@ -154,12 +154,12 @@ def _anchored_heads(network: Network) -> list[Anchored]:
 
 def _box_sizes(network: Network, samples: Sequence[Sample]) -> Doubles:
     """As the network sees them. Darknet's own calc_anchors overlooks letterboxing."""
-    sizes: list[Doubles] = [np.empty((0, 2))]
+    sizes: list[tuple[float, float]] = []
+    whole, letter_box = network.shape[:2], network.net.letter_box
     for sample in samples:
-        if sample.labels:
-            inner = _letterboxed(sample, network) if network.net.letter_box else network.shape[:2]
-            sizes.append(sample.boxes[:, 2:] * inner)
-    return np.concatenate(sizes)
+        w, h = _letterboxed(sample, network) if letter_box and sample.labels else whole
+        sizes += [(label.width * w, label.height * h) for label in sample.labels]
+    return np.array(sizes).reshape(-1, 2)
 
 
 def _letterboxed(sample: Sample, network: Network) -> tuple[int, int]:
