@@ -39,17 +39,17 @@ IMAGES = {"CT": DATA / "ct-kidney/train", "photos": DATA / "voc-100/pics"}
 class Case(NamedTuple):
     cfg: Path
     images: int
-    """In the table of folders, which would take an hour with 300 for every network."""
+    """In the table of folders, which would take over an hour with 300 for the large networks."""
     lacking: tuple[str, ...] = ()
     """The peers that cannot read the cfg."""
 
 
 CASES = {
-    "table-3": Case(ROOT / "cfg/yolov3-tiny-fire.cfg", 60),
-    "yolov4-tiny": Case(DATA / "upstream-cfg/yolov4-tiny.cfg", 40, ("darknet",)),
-    "yolo-fastest": Case(DATA / "models/yolo-fastest-1.1/yolo-fastest-1.1.cfg", 200),
+    "table-3": Case(ROOT / "cfg/yolov3-tiny-fire.cfg", 300),
+    "yolov4-tiny": Case(DATA / "upstream-cfg/yolov4-tiny.cfg", 300, ("darknet",)),
+    "yolo-fastest": Case(DATA / "models/yolo-fastest-1.1/yolo-fastest-1.1.cfg", 300),
     "yolov4": Case(DATA / "upstream-cfg/yolov4.cfg", 8, ("darknet",)),
-    "mip-my": Case(ROOT / "cfg/mip-my.cfg", 10, ("darknet", "opencv4")),
+    "mip-my": Case(ROOT / "cfg/mip-my.cfg", 50, ("darknet", "opencv4")),
 }
 OURS = {"dnpy-auto": "dnpy", "dnpy-onnxruntime": "dnpy, base install"}
 PEERS = {

@@ -18,17 +18,17 @@ from darknet_py.train.examples import Affine, Example, Images, Plan, Sampler, wa
 from darknet_py.train.schedule import Moment
 
 SMALLEST_SIDE = 128
-OBJECTS_PER_SIDE = 3
+OBJECTS_PER_SIDE = 3.5
 """A first crop is this many times as wide as all but the largest tenth of the objects."""
-STAGES = ((0.5, 1), (0.85, 1.5))
+STAGES = ((0.65, 1), (0.92, 1.5))
 """Until this progress, crops are this many times as wide as the first. Whole images follow."""
 OBJECT_SHARE = 0.6
 STRAY = 0.35
 """How far from a crop's middle its object may be, as a share of the crop."""
 LEAST_VISIBLE = 0.4
 
-ZOOM, SQUASH, GAIN = 1.15, 1.08, 1.15
-DEGREES = 10
+ZOOM, SQUASH, GAIN = 1.2, 1.08, 1.15
+DEGREES = 15
 SLIP = 0.08
 """How far past the image's edge a crop may reach, as a share of the crop."""
 

@@ -1,4 +1,8 @@
-"""The fast preset's loss. It gives each truth several slots, and scores a box by its IoU."""
+"""The fast preset's loss. It gives each truth several slots, and scores a box by its chance to hit.
+
+A cell's anchors are guesses in turn: each learns only the truths that those before it miss. People
+draw the same lesion tightly or loosely, and alike guesses would all miss together.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,10 +18,14 @@ from darknet_py.train.loader import Truths
 ANCHOR_RATIO = 3
 """A truth trains the anchor that fits it best, and all whose sides are within this factor."""
 SCORING_RADIUS = 1
-"""Cells whose centre is this near to a truth's, in cells, learn to give it a score."""
+SCORING_SHARE = 0.35
+"""Cells learn to score a truth whose centre is within this many cells, or this share of its side."""
 BOX_RADIUS = 1.45
 """Cells this near learn its box, so that what they do score falls to NMS and is no false alarm."""
 BOX_WEIGHT = 4
+HIT = 0.5
+SHARPNESS = 8
+"""A score's target rises this steeply with the box's IoU, through a half at `HIT`."""
 
 _NEIGHBOURS = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
 
@@ -54,15 +62,28 @@ def _assign(grid: Grid, truths: Truths, suited: Bools) -> tuple[Ints, Ints, Doub
     return slots[kept], truth[kept], distance[kept]
 
 
+def _still_missed(grid: Grid, slots: Ints, truth: Ints, hit: Tensor) -> Tensor:
+    """For slots in order: 0 where an earlier anchor of the same cell hits the same truth, else 1."""
+    cells, missed = slots // len(grid.anchors), torch.ones_like(hit, dtype=torch.float32)
+    for back in range(1, len(grid.anchors)):
+        same = (cells[back:] == cells[:-back]) & (truth[back:] == truth[:-back])
+        missed[back:] *= 1 - grid.tensor(same) * hit[:-back]
+    return missed
+
+
 def _head_loss(grid: Grid, truths: Truths, suited: Bools) -> Tensor:
     slots, truth, distance = _assign(grid, truths, suited)
-    index, scoring = grid.tensor(slots), grid.tensor(distance < SCORING_RADIUS)
+    side = (truths.boxes[truth, 2:] / grid.stride).min(1)
+    scoring = grid.tensor(distance < np.maximum(SCORING_RADIUS, SCORING_SHARE * side))
+    index = grid.tensor(slots)
     rows = grid.rows[index]
     boxes, wanted = grid.boxes(rows, slots), grid.tensor(truths.boxes[truth])
-    box = BOX_WEIGHT * ((1 - overlap(boxes, wanted, "diou")) * (1 + scoring) / 2).sum()
+    iou = overlap(boxes.detach(), wanted)
+    needed = _still_missed(grid, slots, truth, iou > HIT)
+    box = BOX_WEIGHT * ((1 - overlap(boxes, wanted, "diou")) * needed * (1 + scoring) / 2).sum()
     one_hot = F.one_hot(grid.tensor(truths.class_id[truth]), grid.head.classes).float()
     objectness = grid.rows[:, 4]
     targets = torch.zeros_like(objectness)
-    targets[index] = overlap(boxes.detach(), wanted) * scoring
+    targets[index] = (SHARPNESS * (iou - HIT)).sigmoid() * scoring * needed
     classes, confidence = grid.error(rows[:, 5:], one_hot), grid.error(objectness, targets)
     return torch.stack([box, classes.sum(), confidence.sum()])

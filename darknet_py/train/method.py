@@ -29,9 +29,10 @@ from darknet_py.train.yolo_loss import yolo_loss
 FAST_MINUTES = 10
 FAST_BATCH = 16
 FAST_RATE = 0.004
-FAST_FLOOR = 0.03
+FAST_FLOOR = 0.3
+"""A rate that stays high keeps the weights from fitting each label's error. Averaging calms them."""
 FAST_BURN_IN = 40
-MEMORY = 1 / 30
+MEMORY, FAST_MEMORY = 1 / 30, 1 / 6
 """The average of the weights reaches back over about this share of the run so far."""
 
 
@@ -69,7 +70,7 @@ def _from_cfg(network: Network, images: Images, settings: Settings) -> Method:
 
     def novelty(before: float, after: float) -> float:
         # Stock values suit 500,000 steps. A short run would end with its weights of halfway.
-        return max(1 - net.ema_alpha, _novelty(before, after)) if after > 0.5 else 1
+        return max(1 - net.ema_alpha, _novelty(MEMORY, before, after)) if after > 0.5 else 1
 
     return Method(
         f"Training as the cfg says: {'Adam' if net.adam else 'SGD'} at {rate:g}, "
@@ -105,9 +106,9 @@ def _fast(network: Network, images: Images, settings: Settings) -> Method:
         fast_loss,
         partial(fast_optimizers, network, pixels=sampler.plan(Moment(1, 0)).pixels),
         Schedule(rate, partial(cosine, floor=FAST_FLOOR), FAST_BURN_IN, power=1, fitted=True),
-        _novelty,
+        partial(_novelty, FAST_MEMORY),
     )
 
 
-def _novelty(before: float, after: float) -> float:
-    return 1 - math.pow(before / after, 1 / MEMORY)
+def _novelty(memory: float, before: float, after: float) -> float:
+    return 1 - math.pow(before / after, 1 / memory)

@@ -16,7 +16,7 @@ from darknet_py.engines.torch import Module
 from darknet_py.layers.base import Layer
 from darknet_py.network import Network
 
-FAST_DECAY = 0.1
+FAST_DECAY = 0.5
 USUAL_FAN_IN = 256
 """Weights start smaller where a filter has more inputs, so past this many they move slower too."""
 MUON_SHARE = 0.2

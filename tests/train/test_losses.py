@@ -165,6 +165,18 @@ def test_fast_loss_trains_the_cells_that_can_reach_a_truth(reach, cells):
     assert trained[1, 0, 1, 2]
 
 
+@pytest.mark.parametrize(("size", "second_learns"), [((12, 9), False), ((20, 22), True)])
+def test_an_anchor_learns_what_the_one_before_misses(size, second_learns):
+    (head,) = make_network("").heads
+    # With no input, each anchor predicts its own size in the middle of its cell.
+    truths = Truths(np.array([0]), np.array([2]), np.array([[20.5, 12.5, *size]]), SIZE)
+    first, second = delta(fast_loss, head, np.zeros((2, 16, 4, 6)), truths)[0, :, :, 1, 2]
+    assert first[:4].any()
+    assert second[:4].any() == second_learns
+    assert (second[4] > 0) == second_learns
+    assert (first[4] > 0) != second_learns
+
+
 def test_fast_loss_with_no_truths_only_lowers_objectness():
     (head,) = make_network("").heads
     found = delta(fast_loss, head, *scene(head, count=0))
