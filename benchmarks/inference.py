@@ -138,6 +138,9 @@ def headline(subjects: Sequence[Subject]) -> None:
             int8 = subject.folder / "int8.onnx"
             export_onnx(load_darknet(*subject.files), int8, int8=sorted(images.iterdir())[::30])
             contenders["dnpy, int8"] = partial(run, *DNPY, "detect", int8, images, "--json")
+            if "amx_bf16" in cpu():
+                words = *subject.command("dnpy-auto", images), "--precision", "bf16"
+                contenders["dnpy, bf16"] = partial(run, *words)
         seconds = race(contenders, rounds=3, warm_up=False)
         report(f"{subject.name}: 300 CT images, whole process", seconds, "plain export")
 

@@ -19,7 +19,6 @@ class Run:
     def __init__(self, model: "Model", inputs: "Inputs") -> None:
         self.model, self.inputs = model, inputs
         self.failures = 0
-        model.expect(len(inputs))
         for reason, count in inputs.left_out.items():
             output.note(f"Left out {counted(count, 'DICOM file')}: {reason}")
 

@@ -42,7 +42,6 @@ def command(
         raise click.UsageError("--require names no class")
     folder = PickFolder(out, search, required)
     sources = studies.read_sources(paths, out)
-    search.model.expect(sources.slices)
     rows = []
     picked: dict[str, str] = {}
     try:

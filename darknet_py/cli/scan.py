@@ -45,7 +45,6 @@ def command(
 
     folder = ScanFolder(out, search, studies.class_ids(classes, search), dicom)
     sources = studies.read_sources(paths, out)
-    search.model.expect(sources.slices)
     key = extend_key(out, {source.name: source.files for source in sources.items})
     results = []
     with studies.slice_progress(sources) as advance:

@@ -3,7 +3,6 @@
 `auto` goes by rule and times nothing, so it costs no start-up and always gives the same answer.
 """
 
-import math
 import platform
 from collections.abc import Callable
 from importlib import import_module
@@ -27,8 +26,7 @@ from darknet_py.graph.nodes import Graph, Node
 WINOGRAD_SHARE = 0.3
 """The share of its arithmetic in 3×3 convolutions from which a network is fastest on ncnn."""
 SMALL_BYTES = 4 * MIB
-MANY_IMAGES = 1000
-"""With fewer weights and fewer images than these, OpenVINO does not win back its longer start."""
+"""With fewer weights than this, OpenVINO takes hundreds of images to win back its longer start."""
 
 
 def compile(graph: Graph, engine: str = DEFAULT, settings: Settings | None = None) -> Runner:
@@ -39,23 +37,26 @@ def compile(graph: Graph, engine: str = DEFAULT, settings: Settings | None = Non
     return runner
 
 
-def for_graph(graph: Graph, engine: str, precision: str, images: float = math.inf) -> str:
-    """The engine to use for so many images. One that was asked for by name is checked."""
+def for_graph(graph: Graph, engine: str, precision: str, quick_start: bool = False) -> str:
+    """The engine to use. One that was asked for by name is checked."""
     is_free = engine == "auto" and precision == "float32" and not onnxruntime.has_cuda()
     if is_free and installed("ncnn") and (_is_arm() or _suits_ncnn(graph)) and _runs_on_ncnn(graph):
         return "ncnn"
     values = sum(node.size for node in graph.nodes if isinstance(node.op, ops.Constant))
-    chosen = _choose(engine, precision, 4 * values, images)
+    chosen = _choose(engine, precision, quick_start and 4 * values < SMALL_BYTES)
     if chosen == "ncnn":
         ncnn_writer.check(graph)
     return chosen
 
 
-def for_onnx(file_bytes: int, engine: str, precision: str, images: float) -> str:
-    """As `for_graph`, for an exported file."""
+def for_onnx(file_bytes: int, engine: str, precision: str = "float32") -> str:
+    """As `for_graph`, for an exported file.
+
+    It goes by size alone: the runtimes round int8 differently, and a file should have one answer.
+    """
     if engine in ("ncnn", "numpy"):
         raise DnpyError(f"{engine} cannot run an ONNX file", help="give the cfg and its weights")
-    return _choose(engine, precision, file_bytes, images)
+    return _choose(engine, precision, file_bytes < SMALL_BYTES)
 
 
 def share_of_work(graph: Graph, counts: Callable[[Node], bool]) -> float:
@@ -68,7 +69,7 @@ def share_of_work(graph: Graph, counts: Callable[[Node], bool]) -> float:
     return sum(work[node] for node in work if counts(node)) / max(sum(work.values()), 1)
 
 
-def _choose(engine: str, precision: str, weights_bytes: int, images: float) -> str:
+def _choose(engine: str, precision: str, start_matters: bool) -> str:
     if engine not in ("auto", *ENGINES):
         raise DnpyError(f"there is no engine {engine!r}", help=f"use auto, {', '.join(ENGINES)}")
     if precision not in PRECISIONS:
@@ -81,8 +82,7 @@ def _choose(engine: str, precision: str, weights_bytes: int, images: float) -> s
         openvino.require_bf16()
         return "openvino"
     if engine == "auto":
-        repaid = weights_bytes >= SMALL_BYTES or images >= MANY_IMAGES
-        faster = repaid and not _is_arm() and not onnxruntime.has_cuda()
+        faster = not start_matters and not _is_arm() and not onnxruntime.has_cuda()
         return "openvino" if faster and installed("openvino") else "onnxruntime"
     if engine in ("openvino", "ncnn"):
         require(engine)

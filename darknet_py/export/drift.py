@@ -34,8 +34,6 @@ class Drift(NamedTuple):
 
 def describe(exact: Model, rounded: Model, images: Sequence[Image]) -> str | None:
     """A sentence or two, or None if `rounded` gives neither boxes nor classes."""
-    exact.expect(len(images))
-    rounded.expect(len(images))
     if rounded.is_detector:
         return str(drift(list(exact.stream(images)), list(rounded.stream(images))))
     if exact.is_detector or not exact.names:

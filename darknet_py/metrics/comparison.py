@@ -79,7 +79,6 @@ class Comparison:
     ) -> None:
         """Run the network once on each image. Adding the same settings again adds a fold."""
         floor = self.floor
-        model.expect(len(samples))
 
         def work(sample: Sample) -> Outcome:
             start = perf_counter()

@@ -1,13 +1,12 @@
 """What every model can do, wherever it came from."""
 
 import hashlib
-import math
 import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike
 from darknet_py.arrays import Floats, Pixels
 from darknet_py.card import Card
 from darknet_py.cpu import cores
+from darknet_py.ct.recipe import Recipe
 from darknet_py.detect.detections import Detections
 from darknet_py.detect.images import read_image
 from darknet_py.detect.nms import Nms
@@ -27,9 +27,6 @@ from darknet_py.errors import DnpyError
 from darknet_py.files import MIB, StrPath
 from darknet_py.model.parallel import ordered_map, team_size
 from darknet_py.network import Size
-
-if TYPE_CHECKING:
-    from darknet_py.ct.recipe import Recipe
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -44,15 +41,10 @@ Image = StrPath | Pixels
 class Model(ABC):
     """A network with its weights. Several threads may use it at once."""
 
-    def __init__(
-        self, card: Card, source: str, engine: str, precision: str, threads: int | None
-    ) -> None:
+    def __init__(self, card: Card, source: str, precision: str, threads: int | None) -> None:
         if threads is not None and threads < 1:
             raise DnpyError(f"cannot run on {threads} threads")
         self.card, self.source, self.precision, self.threads = card, source, precision, threads
-        self._asked = engine
-        self.engine = self._choose_engine(math.inf)
-        """The engine that runs it. For `auto`, the one that was chosen."""
         self._runners: dict[tuple[int, Settings], Runner] = {}
         self._other_sizes: dict[Size, Model] = {}
         self._compiling = threading.Lock()
@@ -71,7 +63,7 @@ class Model(ABC):
         return self.card.nms
 
     @property
-    def recipe(self) -> "Recipe | None":
+    def recipe(self) -> Recipe | None:
         return self.card.recipe
 
     @property
@@ -86,12 +78,14 @@ class Model(ABC):
     @abstractmethod
     def is_detector(self) -> bool: ...
 
+    @property
+    @abstractmethod
+    def engine(self) -> str:
+        """The engine that runs it. For `auto`, the one that was chosen."""
+
     @abstractmethod
     def resized(self, size: Size) -> "Model":
         """The same model at another input size."""
-
-    @abstractmethod
-    def _choose_engine(self, images: float) -> str: ...
 
     @abstractmethod
     def _content(self) -> Iterator[bytes]:
@@ -108,11 +102,6 @@ class Model(ABC):
     @property
     def _has_grey_form(self) -> bool:
         return False
-
-    def expect(self, images: int) -> None:
-        """Before the first image, let `auto` weigh an engine's start against the job's length."""
-        if self._asked == "auto" and not self._runners:
-            self.engine = self._choose_engine(images)
 
     def forward(self, x: ArrayLike) -> list[Floats]:
         """From N×C×H×W to the tensor entering each head, or with no head, the last layer's."""

@@ -32,9 +32,15 @@ class DarknetModel(Model):
         engine: str = engines.DEFAULT,
         precision: str = "float32",
         threads: int | None = None,
+        quick_start: bool = False,
     ) -> None:
+        super().__init__(card, network.cfg.source, precision, threads)
         self.network, self.tensors = network, tensors
-        super().__init__(card, network.cfg.source, engine, precision, threads)
+        self._engine = choice.for_graph(self._graph, engine, precision, quick_start)
+
+    @property
+    def engine(self) -> str:
+        return self._engine
 
     @property
     def is_detector(self) -> bool:
@@ -43,7 +49,7 @@ class DarknetModel(Model):
     def resized(self, size: Size) -> "DarknetModel":
         network = self.network.resized(size)
         card = replace(self.card, shape=network.shape)
-        return DarknetModel(network, self.tensors, card, self._asked, self.precision, self.threads)
+        return DarknetModel(network, self.tensors, card, self.engine, self.precision, self.threads)
 
     @cached_property
     def _graph(self) -> Graph:
@@ -58,9 +64,6 @@ class DarknetModel(Model):
     def _has_grey_form(self) -> bool:
         image = self._graph.input
         return choice.share_of_work(self._graph, lambda conv: image in conv.inputs) >= GREY_SHARE
-
-    def _choose_engine(self, images: float) -> str:
-        return choice.for_graph(self._graph, self._asked, self.precision, images)
 
     def _content(self) -> Iterator[bytes]:
         yield str(self.network.cfg).encode("utf-8", "surrogateescape")
@@ -83,6 +86,7 @@ def load_darknet(
     size: Size | None = None,
     precision: str = "float32",
     threads: int | None = None,
+    quick_start: bool = False,
 ) -> DarknetModel:
     network = Network.read(cfg, size)
     network.check()
@@ -96,4 +100,4 @@ def load_darknet(
             stored.name: values for stored, values in weights.in_order(network, source or {})
         }
         card = Card.find(network, None, names)
-    return DarknetModel(network, tensors, card, engine, precision, threads)
+    return DarknetModel(network, tensors, card, engine, precision, threads, quick_start)

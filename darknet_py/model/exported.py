@@ -33,13 +33,17 @@ class ExportedModel(Model):
         threads: int | None = None,
     ) -> None:
         """`onnx` is a `ModelProto`."""
+        super().__init__(card, source, precision, threads)
         if min(card.shape) < 1 or math.prod(card.shape) > MAX_TENSOR:
             message = (
                 f"an input of {card.shape} is empty, or past the limit of {MAX_TENSOR:,} values"
             )
             raise DnpyError(message, source, help="check the input size")
-        self._onnx = onnx
-        super().__init__(card, source, engine, precision, threads)
+        self._onnx, self._engine = onnx, choice.for_onnx(onnx.ByteSize(), engine, precision)
+
+    @property
+    def engine(self) -> str:
+        return self._engine
 
     @property
     def is_detector(self) -> bool:
@@ -51,16 +55,13 @@ class ExportedModel(Model):
             raise DnpyError(message, self.source, help="export it with --dynamic or --size")
         card = replace(self.card, shape=self.card.shape._replace(w=size[0], h=size[1]))
         return ExportedModel(
-            self._onnx, card, self.source, self._asked, self.precision, self.threads
+            self._onnx, card, self.source, self.engine, self.precision, self.threads
         )
 
     def forward(self, x: ArrayLike) -> list[Floats]:
         if self.is_detector:
             raise DnpyError("gives only boxes", self.source, help="export it with --raw")
         return super().forward(x)
-
-    def _choose_engine(self, images: float) -> str:
-        return choice.for_onnx(self._onnx.ByteSize(), self._asked, self.precision, images)
 
     def _content(self) -> Iterator[bytes]:
         yield self._onnx.graph.SerializeToString()

@@ -39,30 +39,12 @@ def test_auto(layers, where, engine, machine):
     assert networks.model(layers, "auto").engine == engine
 
 
-@pytest.mark.parametrize(
-    ("asked", "images", "small_bytes", "engine"),
-    [
-        ("auto", 1, choice.SMALL_BYTES, "onnxruntime"),
-        ("auto", choice.MANY_IMAGES, choice.SMALL_BYTES, "openvino"),
-        ("auto", 1, 0, "openvino"),
-        ("openvino", 1, choice.SMALL_BYTES, "openvino"),
-    ],
-)
-def test_a_short_job_starts_soon(asked, images, small_bytes, engine, machine, monkeypatch):
+def test_a_quick_start_is_for_small_models(machine, monkeypatch):
     machine()
-    monkeypatch.setattr(choice, "SMALL_BYTES", small_bytes)
-    model = networks.model(DEPTHWISE, asked)
-    model.expect(images)
-    assert model.engine == engine
-
-
-def test_an_engine_that_has_started_is_kept(machine):
-    machine()
-    model = networks.model(DEPTHWISE, "auto")
-    model.expect(1)
-    model.detect(networks.photo())
-    model.expect(choice.MANY_IMAGES)
-    assert model.engine == "onnxruntime"
+    model = networks.model(DEPTHWISE, "auto", quick_start=True)
+    assert model.engine == model.resized((64, 64)).engine == "onnxruntime"
+    monkeypatch.setattr(choice, "SMALL_BYTES", 0)
+    assert networks.model(DEPTHWISE, "auto", quick_start=True).engine == "openvino"
 
 
 @pytest.mark.parametrize(
