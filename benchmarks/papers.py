@@ -190,7 +190,7 @@ EXPERIMENTS = {f.__name__: f for f in (networks, nms, sizes, losses, learning, l
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(EXPERIMENTS)))
 @click.option("--minutes", default=10.0, show_default=True, help="For a network on ct-kidney.")
-@click.option("--small-minutes", default=0.8, show_default=True, help="For one on the phantom.")
+@click.option("--small-minutes", default=1.5, show_default=True, help="For one on the phantom.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=ROOT / "build" / "papers")
 def main(names: tuple[str, ...], minutes: float, small_minutes: float, output: Path) -> None:
     """Run the named experiments. By default: all but nano, and large only on a GPU."""

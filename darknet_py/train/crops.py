@@ -1,7 +1,7 @@
 """The fast preset's examples: crops, most of them around an object, which grow to whole images.
 
 Nearly all of a CT slice is easy background. Small crops spend the arithmetic where there is
-something to learn, and the larger ones then teach the context, and batch norm its statistics.
+something to learn, and the larger ones then teach the context.
 """
 
 import math
@@ -18,6 +18,7 @@ from darknet_py.train.examples import Affine, Example, Images, Plan, Sampler, wa
 from darknet_py.train.schedule import Moment
 
 SMALLEST_SIDE = 128
+FULL_BATCH_SIDE = 160
 OBJECTS_PER_SIDE = 3.5
 """A first crop is this many times as wide as all but the largest tenth of the objects."""
 STAGES = ((0.65, 1), (0.92, 1.5))
@@ -48,7 +49,7 @@ class CropSampler(Sampler):
     def plan(self, moment: Moment) -> Plan:
         size = next((size for until, size in self.stages if moment.progress <= until), self.size)
         # Each step costs about the same, but has enough images for a steady gradient.
-        images = math.ceil(self.batch * max(SMALLEST_SIDE**2 / math.prod(size), 1 / 4))
+        images = math.ceil(self.batch * max(FULL_BATCH_SIDE**2 / math.prod(size), 1 / 4))
         return Plan(size, min(images, self.batch), self.batch)
 
     def example(self, rng: Random, plan: Plan) -> Example:

@@ -19,7 +19,7 @@ ANCHOR_RATIO = 3
 """A truth trains the anchor that fits it best, and all whose sides are within this factor."""
 SCORING_RADIUS = 1
 SCORING_SHARE = 0.35
-"""Cells learn to score a truth whose centre is within this many cells, or this share of its side."""
+"""Cells learn to score a truth whose centre is within so many cells, or this share of its side."""
 BOX_RADIUS = 1.45
 """Cells this near learn its box, so that what they do score falls to NMS and is no false alarm."""
 BOX_WEIGHT = 4
@@ -63,7 +63,7 @@ def _assign(grid: Grid, truths: Truths, suited: Bools) -> tuple[Ints, Ints, Doub
 
 
 def _still_missed(grid: Grid, slots: Ints, truth: Ints, hit: Tensor) -> Tensor:
-    """For slots in order: 0 where an earlier anchor of the same cell hits the same truth, else 1."""
+    """For sorted slots: 0 where an earlier anchor of the cell hits the same truth, else 1."""
     cells, missed = slots // len(grid.anchors), torch.ones_like(hit, dtype=torch.float32)
     for back in range(1, len(grid.anchors)):
         same = (cells[back:] == cells[:-back]) & (truth[back:] == truth[:-back])

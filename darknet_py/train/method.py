@@ -22,18 +22,22 @@ from darknet_py.train.initial import fast_initial
 from darknet_py.train.jitter import JitterSampler
 from darknet_py.train.loader import Truths
 from darknet_py.train.optimizers import darknet_optimizers, fast_optimizers
-from darknet_py.train.schedule import Moment, Schedule, cosine, darknet_policy
+from darknet_py.train.schedule import Moment, Schedule, cosine, counts_steps, darknet_policy
 from darknet_py.train.settings import Settings
 from darknet_py.train.yolo_loss import yolo_loss
 
 FAST_MINUTES = 10
 FAST_BATCH = 16
 FAST_RATE = 0.004
-FAST_FLOOR = 0.3
-"""A rate that stays high keeps the weights from fitting each label's error. Averaging calms them."""
+FAST_FLOOR = 0.15
+"""A rate that stays high keeps weights from fitting each label's error. Averaging calms them."""
 FAST_BURN_IN = 40
+FAST_DECAY, TUNING_DECAY = 0.3, 0.1
+"""The first would soon wear given weights away."""
 MEMORY, FAST_MEMORY = 1 / 30, 1 / 6
 """The average of the weights reaches back over about this share of the run so far."""
+FAST_MEMORY_STEPS = 600
+"""At most. Weights further apart than this have drifted too far for their average to work."""
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,14 @@ class Method:
     """The newest weights' share in their average, from the progress before and after a step."""
 
 
-def choose_method(network: Network, samples: Sequence[Sample], settings: Settings) -> Method:
-    make = _fast if settings.preset else _from_cfg
-    return make(network, Images(samples, network.shape.c), settings)
+def choose_method(
+    network: Network, samples: Sequence[Sample], settings: Settings, tuning: bool = False
+) -> Method:
+    """`tuning` says that the run starts from given weights."""
+    images = Images(samples, network.shape.c)
+    if settings.preset:
+        return _fast(network, images, settings, TUNING_DECAY if tuning else FAST_DECAY)
+    return _from_cfg(network, images, settings)
 
 
 def _from_cfg(network: Network, images: Images, settings: Settings) -> Method:
@@ -65,6 +74,10 @@ def _from_cfg(network: Network, images: Images, settings: Settings) -> Method:
         raise DnpyError(
             "does not say how long to train", network.cfg.source, net.section.line, help
         )
+    if not (steps or net.max_batches or settings.cosine) and counts_steps(net):
+        message = f"policy={net.policy} counts steps, so --minutes needs max_batches to fit it to"
+        help = "add max_batches to [net], or give --cosine or --steps"
+        raise DnpyError(message, network.cfg.source, net.line_of("policy"), help)
     rate = settings.rate or net.learning_rate
     policy = partial(darknet_policy, net, net.max_batches or steps or 1)
 
@@ -92,7 +105,7 @@ def _from_cfg(network: Network, images: Images, settings: Settings) -> Method:
     )
 
 
-def _fast(network: Network, images: Images, settings: Settings) -> Method:
+def _fast(network: Network, images: Images, settings: Settings, decay: float) -> Method:
     sampler = CropSampler(network, images, settings.batch or FAST_BATCH)
     rate = settings.rate or FAST_RATE
     sizes = dict.fromkeys([*(size for _, size in sampler.stages), sampler.size])
@@ -104,9 +117,9 @@ def _fast(network: Network, images: Images, settings: Settings) -> Method:
         partial(fast_initial, network, settings.seed),
         sampler,
         fast_loss,
-        partial(fast_optimizers, network, pixels=sampler.plan(Moment(1, 0)).pixels),
+        partial(fast_optimizers, network, pixels=sampler.plan(Moment(1, 0)).pixels, decay=decay),
         Schedule(rate, partial(cosine, floor=FAST_FLOOR), FAST_BURN_IN, power=1, fitted=True),
-        partial(_novelty, FAST_MEMORY),
+        lambda before, after: max(_novelty(FAST_MEMORY, before, after), 1 / FAST_MEMORY_STEPS),
     )
 
 

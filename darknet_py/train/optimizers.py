@@ -16,7 +16,6 @@ from darknet_py.engines.torch import Module
 from darknet_py.layers.base import Layer
 from darknet_py.network import Network
 
-FAST_DECAY = 0.5
 USUAL_FAN_IN = 256
 """Weights start smaller where a filter has more inputs, so past this many they move slower too."""
 MUON_SHARE = 0.2
@@ -42,7 +41,7 @@ def darknet_optimizers(network: Network, module: Module, batch: int) -> list[Opt
     return [SGD(groups, momentum=net.momentum, foreach=True)]
 
 
-def fast_optimizers(network: Network, module: Module, pixels: int) -> list[Optimizer]:
+def fast_optimizers(network: Network, module: Module, pixels: int, decay: float) -> list[Optimizer]:
     """`pixels` are those of one step's images."""
     feeders = {head.feeder for head in network.heads}
     # The backward pass costs twice the forward one.
@@ -52,7 +51,7 @@ def fast_optimizers(network: Network, module: Module, pixels: int) -> list[Optim
         fan_in = tensor[0].numel()
         factor = layer.learning_rate * min(1, math.sqrt(USUAL_FAN_IN / fan_in))
         decays = role == "weights" and layer.stopbackward != 1  # No gradient would restore those.
-        member = Member(tensor, factor, FAST_DECAY * decays)
+        member = Member(tensor, factor, decay * decays)
         hidden = role == "weights" and layer not in feeders and min(tensor.shape[:2]) > 1
         room -= _muon_cost(tensor) * hidden
         (matrices if hidden and room >= 0 else others).append(member)

@@ -79,7 +79,7 @@ def train(
     dataset = Dataset.read(data)
     samples, valid = _splits(dataset, listener)
     recipe = Recipe.from_dict(dataset.recipe, str(data)) if dataset.recipe else None
-    method = choose_method(network, samples, settings)
+    method = choose_method(network, samples, settings, tuning=bool(weights))
 
     folder = Folder(out, network, _identity(network, samples, valid, settings))
     resume = resume and folder.checkpoint.exists()

@@ -71,6 +71,12 @@ def darknet_policy(net: Net, iterations: int, progress: float) -> float:
     return 1
 
 
+def counts_steps(net: Net) -> bool:
+    """Whether the policy's keys are in iterations, and not in shares of the run."""
+    cycles = net.policy == "sgdr" and net.sgdr_cycle > 0
+    return cycles or net.policy in ("steps", "step", "exp", "sigmoid")
+
+
 def _power(base: float, exponent: int) -> float:
     try:
         return math.pow(base, exponent)

@@ -88,4 +88,4 @@ def test_ct_nano_is_small():
     network = dn.Network.read("ct-nano")
     assert network.total_bflops <= 1
     assert network.weights_bytes <= 3_000_000
-    assert not dn.Network(change(network.cfg, classes=3, size=(512, 512))).faults
+    assert not dn.Network(change(network.cfg, classes=3, size=(384, 320))).faults

@@ -271,6 +271,12 @@ def test_what_cannot_be_honoured_is_refused_by_line(small_set, tmp_path, dnpy, k
     assert not (tmp_path / "run").exists()
 
 
+def test_minutes_need_a_length_to_fit_steps_to(small_set, tmp_path, dnpy):
+    cfg = nets.write(tmp_path, net="max_batches=0 policy=steps steps=100 scales=.1")
+    error = dnpy("train", small_set, cfg, "-o", tmp_path / "run", "--minutes", 1, status=1).stderr
+    assert "policy=steps counts steps" in error
+
+
 def test_the_preset_replaces_such_keys_and_says_so(small_set, tmp_path, dnpy):
     cfg, options = nets.write(tmp_path, net="mixup=1"), ("--preset", "fast", "--steps", 1)
     assert "replaces" in dnpy("train", small_set, cfg, "-o", tmp_path / "run", *options).stderr

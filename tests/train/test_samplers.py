@@ -73,9 +73,10 @@ def test_mirroring_is_exact_to_the_pixel():
 @pytest.mark.parametrize("flip", [0, 1])
 def test_flip_is_honoured(samples, preset, flip):
     keys = {"net": f"flip={flip}", "head": "jitter=0"}
-    whole = batches(samples, Settings(preset, batch=16), steps=20, **keys)[-3:]
+    whole = batches(samples, Settings(preset, batch=16), steps=40, **keys)[-3:]
     centres = np.concatenate([part.truths.boxes[:, 0] for batch in whole for part in batch.parts])
-    assert (centres > 128).any() == flip
+    # Zoom and slip alone carry a few past the middle.
+    assert (centres > 128).mean() == pytest.approx(flip / 2, abs=0.15)
 
 
 def test_sizes_change_every_ten_steps(samples):
@@ -91,9 +92,9 @@ def test_sizes_change_every_ten_steps(samples):
 
 def test_fast_crops_grow_to_whole_images_and_suit_the_objects(samples):
     sizes = [batch.plan.size for batch in batches(samples, Settings("fast"))]
-    assert list(dict.fromkeys(sizes)) == [(128, 128), (192, 192), (256, 256)]
+    assert list(dict.fromkeys(sizes)) == [(136, 136), (204, 204), (256, 256)]
     large = [Sample(samples[0].image, (Label(0, 0.5, 0.5, 0.25, 0.2),), ImageInfo())]
-    assert batches(large, Settings("fast"))[0].plan.size == (192, 192)
+    assert batches(large, Settings("fast"))[0].plan.size == (224, 224)
 
 
 def test_a_cfg_left_as_for_inference(samples):
