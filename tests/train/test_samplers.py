@@ -73,8 +73,8 @@ def test_mirroring_is_exact_to_the_pixel():
 @pytest.mark.parametrize("flip", [0, 1])
 def test_flip_is_honoured(samples, preset, flip):
     keys = {"net": f"flip={flip}", "head": "jitter=0"}
-    whole = batches(samples, Settings(preset, batch=16), steps=40, **keys)[-3:]
-    centres = np.concatenate([part.truths.boxes[:, 0] for batch in whole for part in batch.parts])
+    (whole,) = batches(samples, Settings(preset, batch=256), steps=1, **keys)
+    centres = np.concatenate([part.truths.boxes[:, 0] for part in whole.parts])
     # Zoom and slip alone carry a few past the middle.
     assert (centres > 128).mean() == pytest.approx(flip / 2, abs=0.15)
 
