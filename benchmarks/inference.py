@@ -10,6 +10,7 @@ for where `make opencv4` puts it, or in the interpreter that DNPY_OPENCV4 names.
 import argparse
 import compileall
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -163,11 +164,13 @@ def single(subjects: Sequence[Subject]) -> None:
     """Each runtime has a process to itself, since their idle threads spin."""
     rows: dict[str, Seconds] = {}
     for subject in subjects:
-        row = rows[subject.name] = {}
-        for who in subject.able(*NAMES):
+        times: dict[str, list[float]] = {who: [] for who in subject.able(*NAMES)}
+        # A second of a quick network is short enough to fall within one spell of noise.
+        for who in [*times] * (5 if subject.network.total_bflops < 5 else 1):
             words = [*subject.script(who, subject.images("photos", 200)), "--each"]
             done = subprocess.run(list(map(str, words)), check=True, capture_output=True)
-            row[NAMES[who]] = float(done.stdout.split()[-1])
+            times[who].append(float(done.stdout.split()[-1]))
+        rows[subject.name] = {NAMES[who]: statistics.median(times[who]) for who in times}
     show("One photo at a time, from pixels to boxes, ms", rows)
 
 
