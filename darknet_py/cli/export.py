@@ -56,7 +56,7 @@ def command(
     as_ncnn = kind == "ncnn" if kind else out.suffix.lower() == ".param"
     if as_ncnn and (dynamic or int8):
         raise click.UsageError("--dynamic and --int8 are for ONNX only")
-    model = load_darknet(cfg, weights, names=names, size=size, quick_start=True)
+    model = load_darknet(cfg, weights, names=names, size=size)
     say_files(model)
     files = export.ncnn_files(out) if as_ncnn else (out,)
     for file in files:

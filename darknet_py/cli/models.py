@@ -60,7 +60,6 @@ class Loader:
             size=size,
             precision=self.precision,
             threads=self.threads,
-            quick_start=True,
         )
         say_files(model)
         return model

@@ -26,7 +26,7 @@ from darknet_py.graph.nodes import Graph, Node
 WINOGRAD_SHARE = 0.3
 """The share of its arithmetic in 3×3 convolutions from which a network is fastest on ncnn."""
 SMALL_BYTES = 4 * MIB
-"""With fewer weights than this, OpenVINO takes hundreds of images to win back its longer start."""
+"""With fewer weights than this, OpenVINO does not win back its longer start."""
 
 
 def compile(graph: Graph, engine: str = DEFAULT, settings: Settings | None = None) -> Runner:
@@ -37,26 +37,23 @@ def compile(graph: Graph, engine: str = DEFAULT, settings: Settings | None = Non
     return runner
 
 
-def for_graph(graph: Graph, engine: str, precision: str, quick_start: bool = False) -> str:
+def for_graph(graph: Graph, engine: str, precision: str = "float32") -> str:
     """The engine to use. One that was asked for by name is checked."""
     is_free = engine == "auto" and precision == "float32" and not onnxruntime.has_cuda()
     if is_free and installed("ncnn") and (_is_arm() or _suits_ncnn(graph)) and _runs_on_ncnn(graph):
         return "ncnn"
     values = sum(node.size for node in graph.nodes if isinstance(node.op, ops.Constant))
-    chosen = _choose(engine, precision, quick_start and 4 * values < SMALL_BYTES)
+    chosen = _choose(engine, precision, 4 * values)
     if chosen == "ncnn":
         ncnn_writer.check(graph)
     return chosen
 
 
 def for_onnx(file_bytes: int, engine: str, precision: str = "float32") -> str:
-    """As `for_graph`, for an exported file.
-
-    It goes by size alone: the runtimes round int8 differently, and a file should have one answer.
-    """
+    """As `for_graph`, for an exported file."""
     if engine in ("ncnn", "numpy"):
         raise DnpyError(f"{engine} cannot run an ONNX file", help="give the cfg and its weights")
-    return _choose(engine, precision, file_bytes < SMALL_BYTES)
+    return _choose(engine, precision, file_bytes)
 
 
 def share_of_work(graph: Graph, counts: Callable[[Node], bool]) -> float:
@@ -69,7 +66,7 @@ def share_of_work(graph: Graph, counts: Callable[[Node], bool]) -> float:
     return sum(work[node] for node in work if counts(node)) / max(sum(work.values()), 1)
 
 
-def _choose(engine: str, precision: str, start_matters: bool) -> str:
+def _choose(engine: str, precision: str, weights_bytes: int) -> str:
     if engine not in ("auto", *ENGINES):
         raise DnpyError(f"there is no engine {engine!r}", help=f"use auto, {', '.join(ENGINES)}")
     if precision not in PRECISIONS:
@@ -82,7 +79,7 @@ def _choose(engine: str, precision: str, start_matters: bool) -> str:
         openvino.require_bf16()
         return "openvino"
     if engine == "auto":
-        faster = not start_matters and not _is_arm() and not onnxruntime.has_cuda()
+        faster = weights_bytes >= SMALL_BYTES and not _is_arm() and not onnxruntime.has_cuda()
         return "openvino" if faster and installed("openvino") else "onnxruntime"
     if engine in ("openvino", "ncnn"):
         require(engine)

@@ -37,23 +37,14 @@ def load(
     size: Size | None = None,
     precision: str = "float32",
     threads: int | None = None,
-    quick_start: bool = False,
 ) -> Model:
     """Load a cfg with its weights (a file, or tensors by name), or an exported `.onnx` alone.
 
-    It runs on every core, unless `threads` sets a number. With `quick_start`, a small cfg gets the
-    engine that starts soonest, in place of the one that is fastest once started.
+    It runs on every core, unless `threads` sets a number.
     """
     if isinstance(model, Cfg) or not is_exported(model):
         return load_darknet(
-            model,
-            weights,
-            engine,
-            names=names,
-            size=size,
-            precision=precision,
-            threads=threads,
-            quick_start=quick_start,
+            model, weights, engine, names=names, size=size, precision=precision, threads=threads
         )
     if weights is not None:
         raise DnpyError("holds its own weights", model, help="leave out -w")

@@ -32,11 +32,10 @@ class DarknetModel(Model):
         engine: str = engines.DEFAULT,
         precision: str = "float32",
         threads: int | None = None,
-        quick_start: bool = False,
     ) -> None:
         super().__init__(card, network.cfg.source, precision, threads)
         self.network, self.tensors = network, tensors
-        self._engine = choice.for_graph(self._graph, engine, precision, quick_start)
+        self._engine = choice.for_graph(self._graph, engine, precision)
 
     @property
     def engine(self) -> str:
@@ -86,7 +85,6 @@ def load_darknet(
     size: Size | None = None,
     precision: str = "float32",
     threads: int | None = None,
-    quick_start: bool = False,
 ) -> DarknetModel:
     network = Network.read(cfg, size)
     network.check()
@@ -100,4 +98,4 @@ def load_darknet(
             stored.name: values for stored, values in weights.in_order(network, source or {})
         }
         card = Card.find(network, None, names)
-    return DarknetModel(network, tensors, card, engine, precision, threads, quick_start)
+    return DarknetModel(network, tensors, card, engine, precision, threads)

@@ -30,7 +30,7 @@ def loader(path: StrPath, source: StrPath | None, **options: Any) -> Callable[[s
     """A function from an engine to a new model. A cfg with no `source` gets random weights."""
     given = source or is_exported(path)
     tensors = source if given else weights.initial(Network.read(path, options.get("size")))
-    return lambda engine: load(path, tensors, engine, quick_start=True, **options)
+    return lambda engine: load(path, tensors, engine, **options)
 
 
 def noise(size: Size) -> Pixels:

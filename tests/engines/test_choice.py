@@ -12,7 +12,9 @@ WITH_LOCAL = "[conv] filters=16 [conv] filters=16 size=3 [local] filters=2"
 
 @pytest.fixture
 def machine(monkeypatch):
-    def pretend(cpu="x86_64", missing=(), cuda=False):
+    def pretend(cpu="x86_64", missing=(), cuda=False, small=False):
+        if not small:
+            monkeypatch.setattr(choice, "SMALL_BYTES", 0)
         monkeypatch.setattr(choice.platform, "machine", lambda: cpu)
         monkeypatch.setattr(extras, "find_spec", lambda name: None if name in missing else name)
         monkeypatch.setattr(onnxruntime, "has_cuda", lambda: cuda)
@@ -26,6 +28,7 @@ def machine(monkeypatch):
         (DENSE, {}, "ncnn"),
         (DENSE.replace("leaky", "mish"), {}, "openvino"),
         (DEPTHWISE, {}, "openvino"),
+        (DEPTHWISE, {"small": True}, "onnxruntime"),
         (WITH_LOCAL, {}, "openvino"),
         (DEPTHWISE, {"cpu": "aarch64"}, "ncnn"),
         (WITH_LOCAL, {"cpu": "arm64"}, "onnxruntime"),
@@ -37,14 +40,6 @@ def machine(monkeypatch):
 def test_auto(layers, where, engine, machine):
     machine(**where)
     assert networks.model(layers, "auto").engine == engine
-
-
-def test_a_quick_start_is_for_small_models(machine, monkeypatch):
-    machine()
-    model = networks.model(DEPTHWISE, "auto", quick_start=True)
-    assert model.engine == model.resized((64, 64)).engine == "onnxruntime"
-    monkeypatch.setattr(choice, "SMALL_BYTES", 0)
-    assert networks.model(DEPTHWISE, "auto", quick_start=True).engine == "openvino"
 
 
 @pytest.mark.parametrize(
